@@ -1,28 +1,23 @@
 //! The command line, the stdio bridge and the daemon's entry point.
 
+mod adding;
 mod advice;
 mod bridge;
-mod bundled;
 mod completion;
 mod context;
-mod draft;
 mod failure;
+mod flags;
 mod follow;
-mod grants;
 mod migration;
-mod prepare;
-mod record;
 mod remote;
 mod render;
 mod review;
 mod secrets;
-mod selection;
 mod start;
 mod suggest;
 mod team;
 mod toolset;
 mod top;
-mod trial;
 mod verbs;
 
 use std::process::ExitCode;

@@ -9,11 +9,11 @@ use mcpctl_trust::{Key, Kind};
 
 use super::plan::{Moved, Plan, Sources};
 use super::{proposal, report};
+use crate::adding::draft::{Candidate, Draft, first_pins};
+use crate::adding::trial;
 use crate::context::{Context, in_parallel};
-use crate::draft::{Candidate, Draft, first_pins};
 use crate::failure::{Failure, Outcome};
 use crate::render::{count, say};
-use crate::trial;
 
 /// They mostly wait for a registry.
 const INSTALLS_AT_ONCE: usize = 6;

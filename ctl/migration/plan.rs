@@ -5,8 +5,8 @@ use mcpctl_store::Registration;
 use mcpctl_trust::{Kind, ServerName, Spec};
 
 use super::{Steps, proposal};
+use crate::adding::draft::Draft;
 use crate::context::Context;
-use crate::draft::Draft;
 use crate::failure::{Failure, Outcome};
 
 /// Leaves room for a suffix, and for the tools' own names.

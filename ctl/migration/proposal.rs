@@ -6,12 +6,13 @@ use mcpctl_hosts::{Entry, Transport};
 use mcpctl_trust::secrets::{self, Values};
 use mcpctl_trust::{Access, PROJECT, Policy, ServerName, Spec};
 
+use crate::adding::bundled;
+use crate::adding::draft::{Candidate, Draft};
 use crate::context::Context;
-use crate::draft::{Candidate, Draft};
 use crate::failure::{Failure, Outcome};
+use crate::remote;
 use crate::secrets::take_json;
 use crate::team::vetting;
-use crate::{bundled, remote};
 
 const SHELLS: [&str; 6] = ["sh", "bash", "zsh", "dash", "fish", "cmd"];
 /// The sandbox has its own.

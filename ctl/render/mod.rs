@@ -3,6 +3,7 @@
 pub mod access;
 pub mod changes;
 pub mod packages;
+pub mod record;
 pub mod state;
 
 use std::fmt::Display;

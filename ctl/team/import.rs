@@ -10,13 +10,13 @@ use mcpctl_trust::signing::Member;
 use mcpctl_trust::{Launch, Pins, ServerName, SignatureFiles, Spec, Upgrade};
 
 use super::{Places, Shared, TeamFile, VERSION, local_code, vetting};
+use crate::adding::draft::{self, Draft};
+use crate::adding::{bundled, trial};
 use crate::context::{Context, with_progress};
-use crate::draft::{self, Draft};
 use crate::failure::{Failure, Outcome};
 use crate::render::{self, access, count, say, visible};
 use crate::review::Changes;
 use crate::review::approval;
-use crate::{bundled, trial};
 
 pub fn import(
     context: &Context,

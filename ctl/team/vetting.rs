@@ -3,8 +3,8 @@
 use mcpctl_packages::{Line, Source};
 use mcpctl_trust::{ServerName, Spec};
 
+use crate::adding::draft::Candidate;
 use crate::context::Context;
-use crate::draft::Candidate;
 use crate::failure::{Failure, Outcome};
 
 /// A package manager and the Python that it is given run outside the sandbox, and

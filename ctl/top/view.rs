@@ -12,7 +12,7 @@ use mcpctl_store::audit::{Outcome, Record};
 
 use super::VERBS;
 use super::picture::{Picture, Server};
-use crate::record::describe;
+use crate::render::record::describe;
 use crate::render::{count, state, visible};
 
 pub fn draw(frame: &mut Frame, picture: &Picture, chosen: &mut TableState) {

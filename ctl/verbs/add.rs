@@ -6,11 +6,10 @@ use mcpctl_store::paths;
 use mcpctl_trust::secrets::Values;
 use mcpctl_trust::{Build, Destination, Policy, ServerName, Share, Spec, bundled};
 
+use crate::adding::draft::{self, Draft};
 use crate::context::{Context, with_progress};
-use crate::draft::{self, Draft};
 use crate::failure::Outcome;
-use crate::grants::Grants;
-use crate::prepare::SignatureFlags;
+use crate::flags::{Grants, SignatureFlags};
 use crate::render::{access, say};
 
 /// Install a server, agree its access, and pin its code and tools

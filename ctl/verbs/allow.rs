@@ -3,11 +3,12 @@ use mcpctl_store::Registration;
 use mcpctl_trust::secrets::Values;
 use mcpctl_trust::{ServerName, Spec};
 
+use crate::adding::trial;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
-use crate::grants::Grants;
+use crate::flags::Grants;
 use crate::render::{self, access, say};
-use crate::{secrets, trial};
+use crate::secrets;
 
 /// Give a server more access, at once
 #[derive(clap::Args)]

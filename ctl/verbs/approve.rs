@@ -3,14 +3,14 @@ use mcpctl_store::code::Check;
 use mcpctl_store::{Edit, Registration};
 use mcpctl_trust::{Generation, Key, ServerName};
 
+use crate::adding::draft;
+use crate::adding::trial::Trial;
 use crate::context::Context;
-use crate::draft;
 use crate::failure::{Failure, Outcome};
+use crate::flags::Selection;
 use crate::render::{self, access, say};
 use crate::review::approval::{self, Accepted};
 use crate::review::{Changes, Held};
-use crate::selection::Selection;
-use crate::trial::Trial;
 
 /// Accept a staged update, or what has changed in a server's settings, code or definitions
 #[derive(clap::Args)]

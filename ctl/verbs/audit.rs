@@ -10,7 +10,7 @@ use mcpctl_trust::ServerName;
 
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
-use crate::record::describe;
+use crate::render::record::describe;
 use crate::render::{self, visible};
 
 /// Show the record of calls, refusals, launches and approvals

@@ -4,9 +4,9 @@ use mcpctl_trust::{Key, Pins, ServerName};
 
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
+use crate::flags::Selection;
 use crate::render::{say, visible};
 use crate::review::Changes;
-use crate::selection::Selection;
 
 /// Hide a tool and refuse calls to it, until `approve` names it
 #[derive(clap::Args)]

@@ -9,9 +9,9 @@ use mcpctl_trust::Kind;
 use mcpctl_trust::profile::Rule;
 use serde_json::value::RawValue;
 
-use super::Format;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
+use crate::flags::Format;
 use crate::render::{self, say, visible_lines};
 use crate::start::Starter;
 use crate::suggest;

@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
-use super::NameLimit;
 use crate::bridge;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
+use crate::flags::NameLimit;
 use crate::start::Starter;
 use crate::toolset::{self, Choice};
 

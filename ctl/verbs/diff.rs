@@ -2,9 +2,9 @@ use mcpctl_store::code::Check;
 use mcpctl_store::{Edit, Registration};
 use mcpctl_trust::ServerName;
 
-use super::Format;
 use crate::context::Context;
 use crate::failure::Outcome;
+use crate::flags::Format;
 use crate::render::{self, say};
 use crate::review::{Changes, scanner};
 

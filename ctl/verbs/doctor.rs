@@ -9,9 +9,9 @@ use mcpctl_gateway::control::Request;
 use serde::Serialize;
 use serde_json::json;
 
-use super::Format;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
+use crate::flags::Format;
 use crate::migration::{self, short};
 use crate::render::{self, count, say, wrapped};
 

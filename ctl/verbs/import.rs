@@ -5,8 +5,8 @@ use mcpctl_store::paths;
 
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
+use crate::flags::SignatureFlags;
 use crate::migration::{self, Steps};
-use crate::prepare::SignatureFlags;
 use crate::team;
 
 /// Add the servers of a host's file or of a team's, and leave the file as it is

@@ -6,9 +6,9 @@ use mcpctl_trust::signing::Level;
 use mcpctl_trust::{Kind, ServerName};
 use serde::Serialize;
 
-use super::Format;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
+use crate::flags::Format;
 use crate::render::{self, access, say, state, visible};
 
 const REMOTE: &str = "none (remote)";

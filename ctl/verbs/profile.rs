@@ -3,9 +3,9 @@ use std::path::PathBuf;
 use console::style;
 use mcpctl_trust::profile::{Pattern, Profile, ProfileName};
 
-use super::Format;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
+use crate::flags::Format;
 use crate::render::{self, say, visible};
 use crate::toolset;
 

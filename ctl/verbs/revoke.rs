@@ -4,7 +4,7 @@ use mcpctl_trust::{ServerName, Spec};
 
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
-use crate::grants::Grants;
+use crate::flags::Grants;
 
 /// Take access from a server, at once
 #[derive(clap::Args)]

@@ -3,9 +3,9 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::json;
 
-use super::Format;
 use crate::context::{Context, with_progress};
 use crate::failure::{Failure, Outcome};
+use crate::flags::Format;
 use crate::render::{self, access::field, say};
 
 /// Show or refresh the keys and authorities that signatures are checked against

@@ -3,9 +3,9 @@ use mcpctl_trust::secrets::{Values, is_key};
 use mcpctl_trust::{ServerName, Spec};
 use serde_json::json;
 
-use super::Format;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
+use crate::flags::Format;
 use crate::render::{self, say};
 use crate::secrets;
 

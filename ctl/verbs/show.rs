@@ -5,9 +5,9 @@ use mcpctl_trust::{Policy, ServerName};
 use nix::sys::resource::{Resource, getrlimit};
 use serde_json::json;
 
-use super::Format;
 use crate::context::Context;
 use crate::failure::Outcome;
+use crate::flags::Format;
 use crate::render::{self, access, say, state};
 
 /// Show a server's code, access and pins

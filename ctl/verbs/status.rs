@@ -4,9 +4,9 @@ use mcpctl_gateway::control::{Request, Status};
 use mcpctl_store::Socket;
 use serde_json::json;
 
-use super::Format;
 use crate::context::Context;
 use crate::failure::Outcome;
+use crate::flags::Format;
 use crate::render::{self, count, say, state};
 
 /// Show the daemon, its hosts and its processes

@@ -5,9 +5,9 @@ use mcpctl_store::{Token, random_id};
 use mcpctl_trust::Digest;
 use serde_json::json;
 
-use super::{Format, NameLimit};
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
+use crate::flags::{Format, NameLimit};
 use crate::render::{self, say, visible};
 use crate::toolset::{self, Choice};
 

@@ -5,9 +5,9 @@ use mcpctl_trust::{Kind, ServerName};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::{Format, NameLimit};
 use crate::context::Context;
 use crate::failure::Outcome;
+use crate::flags::{Format, NameLimit};
 use crate::render::{self, say};
 use crate::toolset::{self, Choice, Toolset, tokens};
 

@@ -5,9 +5,9 @@ use mcpctl_gateway::{Subject, probe};
 use mcpctl_store::code::Check;
 use mcpctl_trust::{Launch, Lock, ServerName, Staged, Upgrade};
 
-use super::Format;
 use crate::context::{Context, with_progress};
 use crate::failure::{Failure, Outcome};
+use crate::flags::Format;
 use crate::render::{self, access, say, visible};
 use crate::review::Changes;
 use crate::review::approval;

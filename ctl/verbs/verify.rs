@@ -4,9 +4,9 @@ use mcpctl_store::code::Check;
 use mcpctl_trust::ServerName;
 use serde::Serialize;
 
-use super::Format;
 use crate::context::{Context, in_parallel};
 use crate::failure::{Failure, Outcome};
+use crate::flags::Format;
 use crate::render::{self, count, packages, say, visible, visible_lines};
 use crate::review::Changes;
 

@@ -1,10 +1,10 @@
 use mcpctl_gateway::control::Request;
 use mcpctl_trust::ServerName;
 
-use super::Format;
 use crate::advice;
 use crate::context::Context;
 use crate::failure::Outcome;
+use crate::flags::Format;
 use crate::render::{self, say};
 
 /// Show what a server was refused, and the command that would allow it

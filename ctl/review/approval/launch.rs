@@ -7,12 +7,12 @@ use mcpctl_store::{Edit, Install, Registration};
 use mcpctl_trust::{Destination, Generation, Launch, ServerName, Spec, Upgrade};
 
 use super::{Accepted, is_reviewed, pin_held, refuse_unreviewed};
+use crate::adding::trial::Trial;
+use crate::adding::{draft, prepare};
 use crate::context::{Context, with_progress};
 use crate::failure::{Failure, Outcome};
 use crate::render::{self, access, say};
 use crate::review::Changes;
-use crate::trial::Trial;
-use crate::{draft, prepare};
 
 pub fn approve_launch(
     context: &Context,

@@ -8,9 +8,9 @@ use mcpctl_store::{Install, Registration};
 use mcpctl_trust::{Definition, Launch, PROJECT, Policy, ServerName, Spec, Staged};
 
 use super::launch::settled;
+use crate::adding::prepare;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
-use crate::prepare;
 
 const NO_SECRET: &str = "withheld-until-approved";
 

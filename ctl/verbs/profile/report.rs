@@ -8,9 +8,10 @@ use mcpctl_trust::profile::{DEFAULT, Pattern, Profile, ProfileName, Rule};
 use serde_json::json;
 
 use crate::failure::Outcome;
+use crate::flags::Format;
 use crate::render::{self, access, count, say, visible};
 use crate::toolset::{self, Toolset};
-use crate::verbs::{Format, tools};
+use crate::verbs::tools;
 
 fn rule(profile: &Profile, item: &Item) -> Rule {
     profile.rule(item.server.name.as_str(), &item.spellings())

@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use crate::context::{Context, with_progress};
 use crate::failure::{Failure, Outcome};
+use crate::flags::Format;
 use crate::render::{self, access, count, say, visible};
 use crate::review::approval;
-use crate::verbs::Format;
 
 /// Each mostly waits for a registry.
 const AT_ONCE: usize = 4;

@@ -11,12 +11,13 @@ use mcpctl_trust::bundled::{self, Bundled};
 use mcpctl_trust::secrets::Values;
 use mcpctl_trust::{Generation, Launch, Lock, Pins, ServerName, Spec};
 
+use crate::adding::prepare;
+use crate::adding::trial::{self, Trial};
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::render::{self, access, say};
 use crate::review::Changes;
-use crate::trial::{self, Trial};
-use crate::{prepare, remote, secrets};
+use crate::{remote, secrets};
 
 /// A server with its whole policy, before anything is installed.
 pub struct Draft {
@@ -72,8 +73,13 @@ impl Draft {
         let mut policy = spec.policy.clone();
         policy.write.retain(|path| !policy.read.contains(path));
         if let Some(bundled) = &bundled {
-            policy =
-                crate::bundled::apply(folders, bundled, policy, &mut spec.command, &mut secrets)?;
+            policy = crate::adding::bundled::apply(
+                folders,
+                bundled,
+                policy,
+                &mut spec.command,
+                &mut secrets,
+            )?;
         }
         secrets::take_from_variables(&mut policy, &mut secrets);
         let in_arguments = secrets::take_from_arguments(&mut spec.command, &mut secrets)?;

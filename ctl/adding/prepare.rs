@@ -1,46 +1,17 @@
 //! Installs a server's code, with the user at hand for its questions.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use mcpctl_gateway::{Confinement, LaunchError, ProbeError, run_task};
 use mcpctl_packages::{Caller, Error, Prepared, Versions};
 use mcpctl_sandbox::Plan;
-use mcpctl_store::{Refusal, paths};
+use mcpctl_store::Refusal;
 use mcpctl_trust::secrets::{self, Values};
 use mcpctl_trust::signing::SignatureError;
-use mcpctl_trust::{Destination, Launch, SignatureFiles, Spec};
+use mcpctl_trust::{Destination, Launch, Spec};
 
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Signature")]
-pub struct SignatureFlags {
-    /// A minisign or OpenSSH signature, or a cosign bundle
-    #[arg(long, value_name = "FILE", requires = "signer")]
-    signature: Option<PathBuf>,
-    /// The public key that it must be from
-    #[arg(long, value_name = "PUBKEY_FILE", requires = "signature", group = "signer")]
-    key: Option<PathBuf>,
-    /// For a keyless cosign bundle: the address or workflow that it must be from
-    #[arg(long, requires_all = ["signature", "issuer"], group = "signer")]
-    identity: Option<String>,
-    /// Who vouches for that identity
-    #[arg(long, value_name = "URL", requires = "identity")]
-    issuer: Option<String>,
-}
-
-impl SignatureFlags {
-    pub fn files(&self, context: &Context) -> Outcome<Option<SignatureFiles>> {
-        let absolute = |path: &Option<PathBuf>| {
-            path.as_ref().map(|path| paths::absolute(path, &context.folders.home)).transpose()
-        };
-        let (key, identity, issuer) =
-            (absolute(&self.key)?, self.identity.clone(), self.issuer.clone());
-        Ok(absolute(&self.signature)?.map(|file| SignatureFiles { file, key, identity, issuer }))
-    }
-}
 
 /// The newest versions, with nothing built or run. None if only a build would tell them.
 pub fn newest_unbuilt(context: &Context, spec: &Spec) -> Outcome<Option<Launch>> {
