@@ -170,19 +170,19 @@ impl Policy {
         around.max_by_key(|(grant, _)| grant.as_os_str().len()).map(|(_, access)| access)
     }
 
+    /// Without a project, the grants of `${project}` are left out.
+    pub(crate) fn in_project(&self, project: Option<&Path>) -> Policy {
+        let place = |path: &PathBuf| match path.strip_prefix(PROJECT) {
+            Ok(rest) => Some(project?.join(rest).components().collect()),
+            Err(_) => Some(path.clone()),
+        };
+        let all = |paths: &BTreeSet<PathBuf>| paths.iter().filter_map(place).collect();
+        Policy { read: all(&self.read), write: all(&self.write), ..self.clone() }
+    }
+
     /// Whether this gives nothing that `approved` does not. A wider grant leaves out the `hidden`
     /// paths, so naming one of them is a gain.
     pub fn is_within(&self, approved: &Policy, hidden: &[PathBuf]) -> bool {
-        let reach = |policy: &Policy, path: &Path| {
-            let mut covers = hidden.iter().filter(|cover| path.starts_with(cover));
-            let opened = |cover: &PathBuf| {
-                policy
-                    .grants()
-                    .any(|(grant, _)| grant.starts_with(cover) && path.starts_with(grant))
-            };
-            policy.access(path).filter(|_| covers.all(opened))
-        };
-        let mut boundaries = self.grants().chain(approved.grants());
         // Dropping a variable is no narrowing: it may be the one that says "read-only".
         let rest = |policy: &Policy| Policy {
             read: BTreeSet::new(),
@@ -195,7 +195,8 @@ impl Policy {
             expose_hooks: false,
             ..policy.clone()
         };
-        boundaries.all(|(path, _)| reach(self, path) <= reach(approved, path))
+        self.gains_no_path(approved, hidden)
+            && self.gains_in_no_project(approved, hidden)
             && self
                 .net
                 .iter()
@@ -207,90 +208,47 @@ impl Policy {
             && self.expose_hooks <= approved.expose_hooks
             && rest(self) == rest(approved)
     }
+
+    fn gains_no_path(&self, approved: &Policy, hidden: &[PathBuf]) -> bool {
+        let reach = |policy: &Policy, path: &Path| {
+            let mut covers = hidden.iter().filter(|cover| path.starts_with(cover));
+            let opened = |cover: &PathBuf| {
+                policy
+                    .grants()
+                    .any(|(grant, _)| grant.starts_with(cover) && path.starts_with(grant))
+            };
+            policy.access(path).filter(|_| covers.all(opened))
+        };
+        let mut boundaries = self.grants().chain(approved.grants());
+        boundaries.all(|(path, _)| reach(self, path) <= reach(approved, path))
+    }
+
+    /// A project may lie around, at or inside another grant, and make a part of it read-only.
+    fn gains_in_no_project(&self, approved: &Policy, hidden: &[PathBuf]) -> bool {
+        let (placed, fixed): (Vec<&Path>, Vec<&Path>) = self
+            .grants()
+            .chain(approved.grants())
+            .map(|(path, _)| path)
+            .partition(|path| path.starts_with(PROJECT));
+        let around = fixed
+            .iter()
+            .copied()
+            .chain(hidden.iter().map(PathBuf::as_path))
+            .flat_map(Path::ancestors)
+            .map(Path::to_owned);
+        let inside = fixed.iter().map(|path| path.join(PROJECT));
+        let is_project = |path: &PathBuf| {
+            path.parent().is_some() && !hidden.iter().any(|cover| path.starts_with(cover))
+        };
+        placed.is_empty()
+            || BTreeSet::from_iter(around.chain(inside)).into_iter().filter(is_project).all(
+                |project| {
+                    self.in_project(Some(&project))
+                        .gains_no_path(&approved.in_project(Some(&project)), hidden)
+                },
+            )
+    }
 }
 
 #[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    fn policy(read: &[&str], write: &[&str]) -> Policy {
-        let set = |paths: &[&str]| paths.iter().map(PathBuf::from).collect();
-        Policy { read: set(read), write: set(write), ..Policy::default() }
-    }
-
-    #[test]
-    fn only_losses_are_narrowing() {
-        let hidden = [PathBuf::from("/h/.ssh")];
-        let approved = policy(&["/h/kept"], &["/h"]);
-        for narrower in [policy(&[], &[]), policy(&["/h"], &[]), policy(&[], &["/h/notes"])] {
-            assert!(narrower.is_within(&approved, &hidden), "{narrower:?}");
-        }
-        let wider = [
-            policy(&[], &["/h"]),
-            policy(&["/h/.ssh"], &[]),
-            policy(&["/h/.ssh/id"], &[]),
-            policy(&["/hh"], &[]),
-            policy(&[], &["/h/kept/inner"]),
-            Policy { sampling: true, ..approved.clone() },
-            Policy { net: ["example.com".parse().unwrap()].into(), ..approved.clone() },
-            policy(&["${project}"], &[]),
-            Policy { share: Some(Share::All), ..approved.clone() },
-        ];
-        for wider in wider {
-            assert!(!wider.is_within(&approved, &hidden), "{wider:?}");
-        }
-    }
-
-    fn paths() -> impl Strategy<Value = BTreeSet<PathBuf>> {
-        prop::collection::btree_set("(/[ab]){1,3}".prop_map(PathBuf::from), 0..3)
-    }
-
-    fn policies() -> impl Strategy<Value = Policy> {
-        (paths(), paths()).prop_map(|(read, write)| Policy { read, write, ..Policy::default() })
-    }
-
-    /// One more grant of each kind but paths, and one change of each kind that is no grant.
-    const GAINS: [fn(&mut Policy); 9] = [
-        |policy| policy.net.extend("*.example.com".parse()),
-        |policy| policy.net.extend("example.com:80".parse()),
-        |policy| policy.sockets.extend(["/s".into()]),
-        |policy| policy.listen.extend([80]),
-        |policy| policy.secrets.extend(["KEY".into()]),
-        |policy| policy.sampling = true,
-        |policy| policy.expose_hooks = true,
-        |policy| policy.env.extend([("KEY".into(), String::new())]),
-        |policy| policy.require_signature = true,
-    ];
-    const GRANTS: usize = 7;
-
-    proptest! {
-        #[test]
-        fn a_policy_is_narrower_exactly_if_it_gains_no_path(a in policies(), b in policies(), hidden in paths()) {
-            // As the sandbox lays it out: what is hidden covers every grant above it.
-            let reach = |policy: &Policy, path: &Path| {
-                let granted = |above| policy.grants().find(|(grant, _)| *grant == above);
-                let decisive = path.ancestors().find(|above| granted(*above).is_some() || hidden.contains(*above));
-                granted(decisive?).map(|(_, access)| access)
-            };
-            let mut all = vec![PathBuf::from("/")];
-            for _ in 0..4 {
-                all = all.iter().flat_map(|path| [path.clone(), path.join("a"), path.join("b")]).collect();
-            }
-            let gains = all.iter().any(|path| reach(&a, path) > reach(&b, path));
-            prop_assert_eq!(a.is_within(&b, &Vec::from_iter(hidden.clone())), !gains);
-        }
-
-        #[test]
-        fn other_grants_may_only_be_dropped_and_settings_must_stay(base in policies(), has: [bool; 9], flips in prop::collection::btree_set(0..9usize, 0..3)) {
-            let (mut approved, mut edited) = (base.clone(), base);
-            for (index, gain) in GAINS.iter().enumerate() {
-                has[index].then(|| gain(&mut approved));
-                (has[index] != flips.contains(&index)).then(|| gain(&mut edited));
-            }
-            let only_drops = flips.iter().all(|index| has[*index] && *index < GRANTS);
-            prop_assert_eq!(edited.is_within(&approved, &[]), only_drops);
-        }
-    }
-}
+mod tests;

@@ -77,16 +77,7 @@ impl Spec {
     }
 
     pub fn policy_in(&self, project: Option<&Path>) -> Policy {
-        let place = |path: &PathBuf| match path.strip_prefix(PROJECT) {
-            Ok(rest) => Some(project?.join(rest).components().collect()),
-            Err(_) => Some(path.clone()),
-        };
-        let all = |paths: &BTreeSet<PathBuf>| paths.iter().filter_map(place).collect();
-        Policy {
-            read: all(&self.policy.read),
-            write: all(&self.policy.write),
-            ..self.policy.clone()
-        }
+        self.policy.in_project(project)
     }
 
     pub fn is_offered_in(&self, project: Option<&Path>) -> bool {
@@ -111,5 +102,73 @@ impl Spec {
         Spec { policy, disabled, ..self.clone() } == *approved
             && self.disabled >= disabled
             && self.policy.is_within(&approved.policy, hidden)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn spec(text: &str) -> Spec {
+        toml::from_str(text).unwrap()
+    }
+
+    #[test]
+    fn only_disabling_or_a_narrower_policy_needs_no_approval() {
+        for (approved, edited, is_within) in [
+            ("", "version = 1", true),
+            ("", "disabled = true", true),
+            ("disabled = true", "", false),
+            ("policy.read = ['/a']", "", true),
+            ("", "policy.read = ['/a']", false),
+            ("command = ['a']", "command = ['b']", false),
+            ("", "unpinned = true", false),
+            ("only_in = ['/a']", "", false),
+            ("signature.file = '/a'", "", false),
+            ("", "[build]", false),
+        ] {
+            assert_eq!(
+                spec(edited).is_within(&spec(approved), &[]),
+                is_within,
+                "{approved} {edited}"
+            );
+        }
+    }
+
+    #[test]
+    fn it_is_offered_only_in_its_folders() {
+        for (text, project, is_offered) in [
+            ("", None, true),
+            ("disabled = true", None, false),
+            ("only_in = ['/a', '/b']", Some("/b/c"), true),
+            ("only_in = ['/a']", Some("/ab"), false),
+            ("only_in = ['/a']", None, false),
+        ] {
+            assert_eq!(
+                spec(text).is_offered_in(project.map(Path::new)),
+                is_offered,
+                "{text} {project:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_grant_of_the_project_is_none_without_one() {
+        let own =
+            spec("policy = {read = ['/r', '${project}/r'], write = ['${project}'], listen = [1]}");
+        let placed = spec("policy = {read = ['/r', '/p/r'], write = ['/p'], listen = [1]}");
+        assert_eq!(own.policy_in(Some("/p".as_ref())), placed.policy);
+        assert_eq!(own.policy_in(None), spec("policy = {read = ['/r'], listen = [1]}").policy);
+        assert!(own.uses_project() && !placed.uses_project());
+        assert!(spec("command = ['-r=${project}']").uses_project());
+        assert!(spec("policy.env.A = '${project}'").uses_project());
+    }
+
+    #[test]
+    fn a_secret_is_needed_wherever_it_is_named() {
+        let text = "command = ['${secret:A}:${secret:B}']\noutbound.x = '${secret:C}'
+        remote = {url = '${secret:D}', client_secret = '${secret:E}', headers.x = '${secret:F}'}
+        policy = {env.x = '${secret:G}', secrets = ['H']}";
+        assert_eq!(String::from_iter(spec(text).secrets()), "ABCDEFGH");
     }
 }
