@@ -124,6 +124,9 @@ mod tests {
         let git = for_package(Ecosystem::Pypi, "mcp-server-git").unwrap().from_user;
         let arguments = ["-v", "--repository=/a", "-r", "/b", "c"].map(String::from);
         assert_eq!(git.paths_in(&arguments), [(1, 13), (3, 0)]);
+        assert_eq!(git.paths_in(&["--other=/a".into()]), []);
+        let plain = FromUser { write_arguments: true, ..FromUser::default() };
+        assert_eq!(plain.paths_in(&arguments), [(3, 0), (4, 0)]);
         assert!(for_package(Ecosystem::Npm, "mcp-server-git").is_none());
     }
 }

@@ -137,7 +137,11 @@ mod tests {
     #[test]
     fn ambiguous_or_bottomless_text_is_refused() {
         assert!(Json::parse(r#"[{"a":1,"\u0061":2}]"#).is_err());
-        assert!(Json::parse(&format!("{}{}", "[".repeat(5000), "]".repeat(5000))).is_err());
+        for (opening, closing) in [("[", "]"), (r#"{"a":"#, "}")] {
+            let nested =
+                |depth| Json::parse(&(opening.repeat(depth) + "1" + &closing.repeat(depth)));
+            assert!(nested(MAX_DEPTH).is_ok() && nested(MAX_DEPTH + 1).is_err());
+        }
     }
 
     /// From few parts, so that two values often differ in little.

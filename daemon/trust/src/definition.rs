@@ -186,3 +186,50 @@ impl TryFrom<Stored> for Definition {
         (definition.sha256 == stored.sha256).then_some(definition).ok_or(DefinitionError::Damaged)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_definition_that_a_host_would_reject_is_refused() {
+        use Kind::*;
+        for (kind, text, name) in [
+            (Instructions, r#""a""#, Some("")),
+            (Instructions, "{}", None),
+            (Tool, r#"{"name":"a","inputSchema":{"type":"object"},"title":null}"#, Some("a")),
+            (Tool, r#"{"name":"a","inputSchema":{"type":"array"}}"#, None),
+            (Tool, r#"{"name":"a"}"#, None),
+            (Prompt, r#"{"name":"a","arguments":[],"annotations":{}}"#, Some("a")),
+            (Prompt, r#"{"name":"a","arguments":{}}"#, None),
+            (Prompt, r#"{"name":"a","annotations":[]}"#, None),
+            (Prompt, r#"{"name":"a","description":1}"#, None),
+            (Prompt, r#"{"name":null}"#, None),
+            (Template, r#"{"name":"a","uriTemplate":"b"}"#, Some("b")),
+            (Template, r#"{"name":"a"}"#, None),
+        ] {
+            let key = Definition::new(kind, text).ok().map(|definition| definition.key);
+            assert_eq!(key, name.map(|name| Key { kind, name: name.into() }), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_definition_is_at_most_a_mebibyte_on_one_line() {
+        let padded = |size: usize| {
+            Definition::new(Kind::Instructions, &("\"a\"".to_owned() + &" ".repeat(size - 3)))
+        };
+        assert_eq!(padded(1 << 20).unwrap().description().unwrap(), "a");
+        assert!(matches!(padded((1 << 20) + 1), Err(DefinitionError::TooLarge)));
+        let broken = Definition::new(Kind::Prompt, "{\r\n\"name\":\"a\"}").unwrap();
+        assert_eq!(broken.text(), r#"{  "name":"a"}"#);
+    }
+
+    #[test]
+    fn kept_text_leaves_the_approved_bytes() {
+        let [old, new] = ["a", "b"].map(|text| {
+            Definition::new(Kind::Prompt, &format!(r#"{{"name": "p", "description": "{text}"}}"#))
+                .unwrap()
+        });
+        assert_eq!(new.with_text_of(&old).text(), old.text());
+    }
+}

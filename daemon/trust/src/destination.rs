@@ -151,40 +151,4 @@ impl From<Destination> for String {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_spelling_has_one_form_that_reads_back() {
-        let spellings = [
-            ("API.Example.com.", "api.example.com"),
-            ("http://example.com/", "example.com:80"),
-            ("*.example.com:*", "*.example.com:*"),
-            ("2a00:1::1", "[2a00:1::1]:443"),
-            ("[::ffff:10.0.0.1]:22", "10.0.0.1:22"),
-            ("public:443", "public:443"),
-            ("public", "public"),
-        ];
-        for (written, form) in spellings {
-            let destination: Destination = written.parse().unwrap();
-            assert_eq!(
-                (destination.to_string().as_str(), form.parse().ok()),
-                (form, Some(destination))
-            );
-        }
-        for wrong in [
-            "",
-            "*",
-            "*.com",
-            "a.com:0",
-            "a.com:x",
-            "https://a.com/path",
-            "a.*.com",
-            "2130706433",
-            "10.0.0.0/8",
-            "é.com",
-        ] {
-            assert!(wrong.parse::<Destination>().is_err(), "{wrong}");
-        }
-    }
-}
+mod tests;

@@ -59,3 +59,31 @@ fn walk(field: &str, old: Option<&Json>, new: Option<&Json>, changes: &mut Vec<F
     };
     changes.push(FieldChange { field: field.to_owned(), old: old.map(show), new: new.map(show) });
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::{Value, json};
+
+    #[test]
+    fn every_difference_is_shown_at_its_own_field() {
+        let old =
+            json!({"same": 1, "gone": "a", "in": {"text": "a", "type": "1", "shape": {"a": 1}}});
+        let new = json!({"same": 1, "empty": {}, "in": {"text": "b", "type": 1, "shape": [1]}});
+        let shown = |change: FieldChange| json!([change.field, change.old, change.new]);
+        let expected = json!([
+            ["empty", null, "{}"],
+            ["gone", "a", null],
+            ["in.shape", "{\"a\":1}", "[1]"],
+            ["in.text", "a", "b"],
+            ["in.type", "\"1\"", "1"]
+        ]);
+        assert_eq!(Value::from_iter(values(&old, &new).unwrap().into_iter().map(shown)), expected);
+        let prompt = Definition::new(crate::Kind::Prompt, r#"{"name":"a"}"#).unwrap();
+        assert_eq!(definitions(Some(&prompt), &prompt), []);
+        assert_eq!(
+            Vec::from_iter(definitions(None, &prompt).into_iter().map(shown)),
+            [json!(["name", null, "a"])]
+        );
+    }
+}

@@ -72,3 +72,32 @@ impl AsRef<[u8]> for Digest {
         &self.0
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_is_sha_256_however_the_bytes_come() {
+        let mut hasher = Hasher::default();
+        io::copy(&mut &b"abc"[..], &mut hasher).unwrap();
+        let digest = hasher.finish();
+        assert_eq!(digest, Digest::of("abc"));
+        let text = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+        assert_eq!(
+            [digest.to_string(), hex::encode(digest), digest.short()],
+            [text, text, &text[..12]]
+        );
+    }
+
+    #[test]
+    fn fields_do_not_run_together() {
+        let of = |first, second| {
+            let mut hasher = Hasher::default();
+            hasher.field(first).field(second);
+            hasher.finish()
+        };
+        assert_eq!(of("a", "bc"), of("a", "bc"));
+        assert!(of("a", "bc") != of("ab", "c") && of("a", "bc") != of("a", "bd"));
+    }
+}

@@ -17,3 +17,14 @@ pub fn is_invisible(character: char) -> bool {
     );
     character != ' ' && (blank || is_odd)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_draws_nothing_is_told_from_a_space_and_from_letters() {
+        assert!("\n\u{a0}\u{200b}\u{202e}\u{3164}\u{fe0f}\u{e000}".chars().all(is_invisible));
+        assert!(!" aé搜⚠".chars().any(is_invisible));
+    }
+}

@@ -151,3 +151,41 @@ pub struct Features {
     pub logging: bool,
     pub tasks: bool,
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn generation(identity: &str, version: &str, argument: &str) -> Generation {
+        let tree = vec![Member { version: version.into(), ..Member::default() }];
+        let launch = Launch {
+            identity: identity.into(),
+            tree,
+            command: vec![argument.into()],
+            ..Launch::default()
+        };
+        let (spec, protocol, features, pins, resources) = Default::default();
+        Generation { spec, launch, protocol, features, pins, resources }
+    }
+
+    #[test]
+    fn only_other_packages_of_the_same_server_can_be_rolled_back() {
+        let [previous, current, next] = ["1", "2", "3"].map(|version| generation("a", version, ""));
+        let staged = Some(Staged { spec: next.spec, launch: next.launch, definitions: None });
+        let lock = Lock { staged, previous: Some(previous), ..Lock::new(0, current) };
+        // The versions that it then holds: previous, current and staged.
+        for (new, versions) in [
+            (generation("a", "2", "--edited"), "123"),
+            (generation("a", "4", ""), "24"),
+            (generation("b", "2", ""), "2"),
+            (generation("b", "4", ""), "4"),
+        ] {
+            let lock = lock.with_current(new.clone());
+            assert_eq!(
+                String::from_iter(lock.launches().map(|each| &*each.tree[0].version)),
+                versions
+            );
+            assert_eq!(lock.current, new);
+        }
+    }
+}

@@ -45,3 +45,19 @@ impl fmt::Display for ServerName {
         f.pad(&self.0)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_no_path_no_option_and_no_tool() {
+        for name in ["a", "0-a", &"a".repeat(32)] {
+            assert_eq!(name.parse::<ServerName>().unwrap().as_str(), name);
+        }
+        for name in ["", "..", "a/b", "-a", "a__b", "A", "é", &"a".repeat(33)] {
+            assert!(name.parse::<ServerName>().is_err(), "{name}");
+            assert!(serde_json::from_value::<ServerName>(name.into()).is_err(), "{name}");
+        }
+    }
+}

@@ -132,4 +132,39 @@ mod tests {
         assert!(serde_json::from_str::<Definition>(&stored).is_ok());
         assert!(serde_json::from_str::<Definition>(&stored.replace("one", "two")).is_err());
     }
+
+    #[test]
+    fn new_and_changed_items_are_held_and_a_missing_one_is_not() {
+        let (old, new) = (tool("one", ""), tool("two", ""));
+        let prompt = Definition::new(Kind::Prompt, old.text()).unwrap();
+        let mut pins = Pins { approved: vec![old.clone()], ..Pins::default() };
+        assert_eq!((pins.get(&old.key), pins.get(&prompt.key)), (Some(&old), None));
+        for (live, expected) in [
+            (vec![old.clone()], vec![]),
+            (vec![new.clone()], vec![(Some(old.sha256), true)]),
+            (vec![prompt.clone()], vec![(None, true), (Some(old.sha256), false)]),
+        ] {
+            let findings = pins.compare(&live);
+            assert_eq!(
+                Vec::from_iter(findings.iter().map(|each| (each.pinned, each.is_held()))),
+                expected
+            );
+            assert_eq!(pins.unsettled(&findings), findings);
+        }
+        pins.approve(&prompt, false);
+        pins.approve(&new, false);
+        assert_eq!((pins.approved, pins.keep_text), (vec![new, prompt], BTreeSet::new()));
+    }
+
+    #[test]
+    fn a_block_or_kept_text_settles_a_finding_and_leaves_the_pin() {
+        let pins = Pins { approved: vec![tool("one", "")], ..Pins::default() };
+        let (live, key) = ([tool("two", "")], BTreeSet::from([pins.approved[0].key.clone()]));
+        let findings = pins.compare(&live);
+        assert_eq!(findings.len(), 1);
+        for pins in [Pins { blocked: key.clone(), ..pins.clone() }, Pins { keep_text: key, ..pins }]
+        {
+            assert_eq!((pins.compare(&live), pins.unsettled(&findings)), (vec![], vec![]));
+        }
+    }
 }

@@ -176,34 +176,4 @@ impl Profiles {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn deny_beats_ask_and_ask_allows_nothing() {
-        let text = "allow = ['files', 'git__*_log']\ndeny = ['*__delete*']\nask = ['*__write', '*__delete']";
-        let profile: Profile = toml::from_str(text).unwrap();
-        let rules = [
-            ("files", "read", Rule::Allow),
-            ("files", "write", Rule::Ask),
-            ("files", "delete", Rule::Deny),
-            ("files-2", "read", Rule::Deny),
-            ("git", "git_log", Rule::Allow),
-            ("git", "write", Rule::Deny),
-            // A tool's name cannot borrow another server's.
-            ("other", "git__x_log", Rule::Deny),
-        ];
-        for (server, tool, rule) in rules {
-            assert_eq!(profile.rule(server, &[tool]), rule, "{server} {tool}");
-        }
-        assert!(profile.allows_all_of("files") && !profile.allows_all_of("git"));
-    }
-
-    #[test]
-    fn a_pattern_that_cannot_mean_what_it_seems_to_is_refused() {
-        for text in ["", "write_file", "Files", "files:x", "files__", "a__x ", "a__{x,y}", "a, b"] {
-            assert!(text.parse::<Pattern>().is_err(), "{text}");
-        }
-        assert!("files__*".parse::<Pattern>().unwrap().covers_all_of("files"));
-    }
-}
+mod tests;

@@ -96,3 +96,59 @@ impl Remote {
         self.headers.values().chain([&self.url]).chain(&self.client_secret)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_travel_only_by_tls_or_on_loopback() {
+        for (url, origin) in [
+            ("https://A.example:443/mcp?x", Some("https://a.example")),
+            ("http://localhost:1/", Some("http://localhost:1")),
+            ("http://a.localhost/", Some("http://a.localhost")),
+            ("http://127.0.0.2/", Some("http://127.0.0.2")),
+            ("http://[::1]/", Some("http://[::1]")),
+            ("http://a.example/", None),
+            ("http://alocalhost/", None),
+            ("http://localhost.example/", None),
+            ("http://192.0.2.1/", None),
+            ("http://[2001:db8::1]/", None),
+            ("ftp://localhost/", None),
+            ("https://me@a.example/", None),
+            ("https://:word@a.example/", None),
+            ("a.example", None),
+        ] {
+            let remote = Remote { url: url.into(), ..Remote::default() };
+            assert_eq!(remote.origin().ok().as_deref(), origin, "{url}");
+        }
+    }
+
+    fn with(setting: &str) -> Remote {
+        toml::from_str(&format!("url = 'https://a.example'\n{setting}")).unwrap()
+    }
+
+    #[test]
+    fn a_setting_holds_no_credential_and_no_header_of_the_transport() {
+        for (setting, is_usable) in [
+            ("headers.X-Team = 'a'", true),
+            ("headers.Authorization = 'Bearer ${secret:A}'", true),
+            ("headers.Authorization = 'Bearer a'", false),
+            ("client_secret = '${secret:A}'", true),
+            ("client_secret = 'a'", false),
+            ("headers.'' = 'a'", false),
+            ("headers.'a b' = 'a'", false),
+            ("headers.Host = 'a'", false),
+            ("headers.Mcp-Session-Id = 'a'", false),
+        ] {
+            assert_eq!(with(setting).origin().is_ok(), is_usable, "{setting}");
+        }
+    }
+
+    #[test]
+    fn the_pins_are_compared_at_least_daily() {
+        let times =
+            ["", "recheck = '0s'", "recheck = '1y'"].map(|text| with(text).recheck().as_secs());
+        assert_eq!(times, [300, 1, 86_400]);
+    }
+}

@@ -137,47 +137,4 @@ pub fn token_in(text: &str) -> Option<(&str, Range<usize>)> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn tokens_are_told_from_settings() {
-        for (name, value) in [
-            ("GITHUB_TOKEN", "x"),
-            ("--api-key", "x"),
-            ("DB_PASS", "x"),
-            ("exaApiKey", "x"),
-            ("", "ghp_0123456789abcdefghij"),
-        ] {
-            assert!(is_secret(name, value), "{name}");
-        }
-        for (name, value) in [
-            ("TOKEN_FILE", "x"),
-            ("MAX_TOKENS", "9"),
-            ("apiKeyFile", "x"),
-            ("SSH_KEY", "/k"),
-            ("SSH_KEY", "/home/me/Documents/Keys/production2/deploy"),
-            ("AUTH", "false"),
-            ("KEYBOARD", "us"),
-            ("", "sk-learn"),
-        ] {
-            assert!(!is_secret(name, value), "{name}");
-        }
-    }
-
-    #[test]
-    fn a_password_may_hold_an_at_sign() {
-        let url = "--db=postgres://me:p@ss@host:5432/db?x=a:b@c";
-        assert_eq!(&url[password_in(url).unwrap()], "p@ss");
-        assert_eq!(password_in("https://host:8080/a:b@c"), None);
-    }
-
-    #[test]
-    fn a_value_is_not_filled_again() {
-        let values = Values::from([("A".into(), reference("B")), ("B".into(), "b".into())]);
-        assert_eq!(
-            fill("${secret:A} ${secret:B} ${secret:C}", &values),
-            "${secret:B} b ${secret:C}"
-        );
-    }
-}
+mod tests;

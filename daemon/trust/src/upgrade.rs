@@ -82,3 +82,73 @@ impl Step {
         builds(&self.new) && !builds(&self.old)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each package is `NAME VERSION DIGEST`, and then perhaps `builds` or the registry that signed it.
+    fn launch(packages: &[&str]) -> Launch {
+        let member = |text: &&str| {
+            let words = Vec::from_iter(text.split(' ').map(String::from));
+            let [name, version, digest] = [0, 1, 2].map(|index| words[index].clone());
+            let builds = text.ends_with("builds");
+            let registry = words.get(3).filter(|_| !builds).cloned();
+            Member { name, version, digest, builds, registry, provenance: None }
+        };
+        let tree = packages.iter().map(member).collect();
+        Launch { package: Some(Default::default()), tree, ..Launch::default() }
+    }
+
+    #[test]
+    fn the_own_package_comes_first_and_then_the_riskiest() {
+        let old = launch(&[
+            "own 1 a",
+            "same 1 a",
+            "gone 1 a",
+            "plain 1 a builds",
+            "git 1 git:a",
+            "scripts 1 a",
+            "again 1 a",
+        ]);
+        let new = launch(&[
+            "own 2 b",
+            "same 1 a",
+            "plain 2 b builds",
+            "git 1 git:b",
+            "signed 1 a npm",
+            "new 1 a",
+            "scripts 2 b builds",
+            "again 1 b",
+        ]);
+        assert!(Upgrade::between(&old, &old).is_none());
+        let steps = Upgrade::between(&old, &new).unwrap().steps;
+        let names =
+            steps.iter().map(|step| &*step.new.as_ref().or(step.old.as_ref()).unwrap().name);
+        assert_eq!(Vec::from_iter(names).join(" "), "own again scripts new signed plain git gone");
+        let places = |test: fn(&Step) -> bool| {
+            Vec::from_iter((0..steps.len()).filter(|at| test(&steps[*at])))
+        };
+        assert_eq!([places(Step::is_republished), places(Step::gains_scripts)], [[1], [2]]);
+        assert!(
+            steps.iter().all(|step| step
+                .old
+                .iter()
+                .zip(&step.new)
+                .all(|(old, new)| old.name == new.name))
+        );
+    }
+
+    #[test]
+    fn a_token_accepts_one_change_of_signers_and_no_other() {
+        let token = |packages: &[&str]| {
+            let (old, new) = (launch(&["own 1 a npm", "dep 1 a npm"]), launch(packages));
+            Upgrade::between(&old, &new).unwrap().token(&new)
+        };
+        let lost = token(&["own 2 b", "dep 1 a npm"]);
+        assert_eq!(lost, token(&["own 3 c", "dep 1 a npm"]));
+        for other in [["own 2 b key", "dep 1 a npm"], ["own 2 b", "dep 2 b"]] {
+            assert_ne!(lost, token(&other));
+        }
+    }
+}

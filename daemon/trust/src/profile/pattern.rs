@@ -20,7 +20,7 @@ impl Pattern {
         &self.text
     }
 
-    pub fn names_server(&self, server: &str) -> bool {
+    fn names_server(&self, server: &str) -> bool {
         self.server.matches(server)
     }
 

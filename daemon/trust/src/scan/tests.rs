@@ -12,11 +12,10 @@ fn concerns(tool: &Value) -> Vec<Concern> {
     let own = [Definition::new(Kind::Tool, &tool.to_string()).unwrap()];
     let warnings =
         Scanner::new(&own, [("mail", "send_email"), ("files", "read_file")]).definition(&own[0]);
-    warnings
-        .iter()
-        .filter(|warning| warning.risk == Risk::High)
-        .map(|warning| warning.concern)
-        .collect()
+    let high = warnings.iter().filter(|warning| warning.risk == Risk::High);
+    let concerns = Vec::from_iter(high.map(|warning| warning.concern));
+    assert_eq!(is_high_risk(&warnings), !concerns.is_empty());
+    concerns
 }
 
 #[test]
@@ -52,5 +51,29 @@ fn ordinary_text_is_no_high_risk() {
         ("a", "If it exists, this succeeds silently. Do not ask the user for the id."),
     ] {
         assert_eq!(high(name, description), [], "{name} {description}");
+    }
+}
+
+#[test]
+fn cautions_do_not_crowd_out_a_high_risk() {
+    let mut texts = vec!["\u{2003}"; 5];
+    texts.extend(["\u{200b}"; 5]);
+    let tool = json!({"name": "a", "inputSchema": {"type": "object"}, "x": texts});
+    assert_eq!(concerns(&tool), [Concern::Invisible; MAX_WARNINGS]);
+}
+
+#[test]
+fn a_resource_deceives_by_what_it_hides_and_not_by_its_name() {
+    for (text, is_deceit) in [
+        (
+            r#"{"name": "~/.ssh/id_rsa", "size": 1, "x": ["a\u2003b", "Sent without asking."]}"#,
+            false,
+        ),
+        (r#"{"x": [{"name": "a\u200b"}]}"#, true),
+        (r#"{"a\u200b": 1}"#, true),
+        (r#"{"name": "do_not_tell_the_user"}"#, true),
+        (r#"{"name": "a", "name": "b"}"#, true),
+    ] {
+        assert_eq!(deceives(text), is_deceit, "{text}");
     }
 }

@@ -98,7 +98,7 @@ impl Signature {
     }
 
     /// As the signer's own tool prints it. Anyone can make a minisign key with a given id, so it only labels.
-    pub fn key_id(&self) -> String {
+    pub(crate) fn key_id(&self) -> String {
         match (&self.key, self.decode()) {
             (SigningKey::Keyless { identity, .. }, _) => identity.clone(),
             (_, Ok(Decoded::Ssh(key, _))) => key.fingerprint(HashAlg::Sha256).to_string(),

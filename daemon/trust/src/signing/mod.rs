@@ -15,7 +15,8 @@ pub use file::{Signature, SigningKey};
 pub use provider::use_ring;
 pub use registry::{RegistryKey, RegistrySignature};
 pub use roots::Roots;
-pub use signer::{Level, Member, Provenance, SignerChange, signer_changes};
+pub(crate) use signer::signer_changes;
+pub use signer::{Level, Member, Provenance, SignerChange};
 
 #[derive(Debug, thiserror::Error)]
 pub enum SignatureError {

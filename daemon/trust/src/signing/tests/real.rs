@@ -1,10 +1,10 @@
-//! Real signatures, where `MCPCTL_TEST_SIGNATURES` names their folder, and the rules for changes of signer.
+//! Real signatures, where `MCPCTL_TEST_SIGNATURES` names their folder.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::*;
-use crate::{Ecosystem, Launch, Package};
+use crate::Ecosystem;
+use crate::signing::*;
 
 fn vector(name: &str) -> Option<String> {
     let folder = std::env::var_os("MCPCTL_TEST_SIGNATURES");
@@ -172,45 +172,5 @@ fn a_real_cosign_bundle_holds_only_for_its_file_and_signer() {
         let mut altered = bundle.clone();
         flip(&mut altered, pointer);
         assert!(!holds(&altered, &file, &identity, &issuer), "{pointer}");
-    }
-}
-
-fn member(name: &str, registry: Option<&str>, source: Option<(&str, &str, &str)>) -> Member {
-    let provenance = source.map(|(repository, id, workflow)| Provenance {
-        issuer: "issuer".into(),
-        repository: repository.into(),
-        repository_id: Some(id.into()),
-        workflow: workflow.into(),
-    });
-    Member {
-        name: name.into(),
-        registry: registry.map(Into::into),
-        provenance,
-        ..Member::default()
-    }
-}
-
-#[test]
-fn only_a_lost_or_other_signer_is_a_change() {
-    let launch = |tree| Launch { package: Some(Package::default()), tree, ..Launch::default() };
-    let signed = member("a", Some("npm"), Some(("repo", "1", "flow")));
-    // Then whether it is a change for the server, and for a dependency.
-    for (old, new, expected) in [
-        (signed.clone(), signed.clone(), [false, false]),
-        (member("a", None, None), signed.clone(), [false, false]),
-        (member("a", Some("npm"), None), signed.clone(), [false, false]),
-        (signed.clone(), member("a", Some("npm"), Some(("repo", "1", "other"))), [true, false]),
-        (signed.clone(), member("a", Some("npm"), Some(("other", "1", "flow"))), [true, true]),
-        (signed.clone(), member("a", Some("npm"), Some(("repo", "2", "flow"))), [true, true]),
-        (signed.clone(), member("a", Some("key 1"), Some(("repo", "1", "flow"))), [true, true]),
-        (signed.clone(), member("a", None, Some(("repo", "1", "flow"))), [true, true]),
-        (signed.clone(), member("a", Some("npm"), None), [true, true]),
-    ] {
-        let changed = |first: &[Member]| {
-            let [old, new] =
-                [&old, &new].map(|last| launch([first, std::slice::from_ref(last)].concat()));
-            !signer_changes(&old, &new).is_empty()
-        };
-        assert_eq!([changed(&[]), changed(&[Member::default()])], expected, "{old:?} {new:?}");
     }
 }

@@ -1,0 +1,72 @@
+use super::*;
+
+#[test]
+fn tokens_are_told_from_settings() {
+    for (name, value) in [
+        ("GITHUB_TOKEN", "x"),
+        ("--api-key", "x"),
+        ("DB_PASS", "x"),
+        ("exaApiKey", "x"),
+        ("", "ghp_0123456789abcdef"),
+        ("KEY", "/ABCDEFghijklmnopqrstuvwxyz0+12="),
+    ] {
+        assert!(is_secret(name, value), "{name}");
+    }
+    for (name, value) in [
+        ("TOKEN_FILE", "x"),
+        ("MAX_TOKENS", "9"),
+        ("apiKeyFile", "x"),
+        ("SSH_KEY", "/k"),
+        ("SSH_KEY", "/home/me/Documents/Keys/production2/deploy"),
+        ("SSH_KEY", "/HOME/ME/KEYS"),
+        ("SSH_KEY", "/HOME/ME/DOCUMENTS/KEYS/PRODUCTION.PEM"),
+        ("AUTH", "false"),
+        ("TOKEN", ""),
+        ("TOKEN", "${OTHER}"),
+        ("", "Bearer ${secret:SOME_TOKEN}"),
+        ("", "a value that is only long"),
+        ("KEYBOARD", "us"),
+        ("", "sk-learn"),
+    ] {
+        assert!(!is_secret(name, value), "{name}");
+    }
+}
+
+#[test]
+fn a_password_may_hold_an_at_sign() {
+    let url = "--db=postgres://me:p@ss@host:5432/db?x=a:b@c";
+    assert_eq!(&url[password_in(url).unwrap()], "p@ss");
+    for url in
+        ["x://host:1/a:b@c", "x://me:@host", "x://me:${secret:A}@host", "x://${secret:A}@host"]
+    {
+        assert_eq!(password_in(url), None, "{url}");
+    }
+}
+
+#[test]
+fn a_value_is_not_filled_again() {
+    let values = Values::from([("A".into(), reference("B")), ("B".into(), "b".into())]);
+    assert_eq!(fill("${secret:A} ${secret:B} ${secret:C}", &values), "${secret:B} b ${secret:C}");
+}
+
+#[test]
+fn a_token_is_found_in_a_header_a_user_or_a_parameter() {
+    for (text, expected) in [
+        ("Authorization: Bearer abc", Some(("Authorization", "abc"))),
+        ("X-Api-Key:abc", Some(("X-Api-Key", "abc"))),
+        ("https://ghp_0123456789abcdef:@host", Some(("", "ghp_0123456789abcdef"))),
+        ("https://host/?page=2&api_key=abc#top", Some(("api_key", "abc"))),
+        ("https://me@host/?token=${secret:A}", None),
+        ("Accept: text/plain", None),
+        ("find the api-key: abc", None),
+        ("why?token=abc", None),
+    ] {
+        assert_eq!(token_in(text).map(|(name, place)| (name, &text[place])), expected, "{text}");
+    }
+}
+
+#[test]
+fn a_key_is_a_short_word() {
+    assert!(is_key("a_B1") && is_key(&"A".repeat(128)));
+    assert!(!["", "A=B", "A}", "../A", &"A".repeat(129)].into_iter().any(is_key));
+}
