@@ -1,4 +1,4 @@
-//! The servers of the simulation, and what its peers say. Names are few, so that they often meet.
+//! The servers of the tests, and what the simulation's peers say. Names are few, so that they often meet.
 
 use mcpctl_protocol::{Revision, meta, tasks};
 use mcpctl_trust::{Definition, Features, Generation, Kind, Launch, Pins, Spec};
@@ -107,7 +107,7 @@ pub fn server(name: &str, revision: Revision, share: &str, version: usize) -> Se
     }
 }
 
-fn capabilities() -> Value {
+pub fn capabilities() -> Value {
     let elicitation = json!({"form": {}, "url": {}});
     json!({"roots": {}, "sampling": {}, "elicitation": elicitation, "extensions": {tasks::EXTENSION: {}}})
 }

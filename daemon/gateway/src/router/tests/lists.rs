@@ -1,0 +1,160 @@
+//! What each host is told that the servers have, and how often a process is surveyed.
+
+use mcpctl_trust::{Definition, Kind};
+
+use super::peers::RESULT;
+use super::rig::{Rig, SECOND, approved, changed, key, reduced};
+
+#[test]
+fn a_list_leaves_out_what_is_hidden_blocked_or_held_and_hosts_are_told() {
+    let rig = Rig::new();
+    rig.profile("{'allow':['a__plain','b']}");
+    let (host, modern) = (rig.legacy(), rig.modern());
+    modern.asks("subscriptions/listen", "{'notifications':{'promptsListChanged':true}}");
+    modern.gets("{'method':'notifications/subscriptions/acknowledged'}");
+    assert_eq!(host.lists("tools"), "a__plain b__plain b__slow");
+    let process = rig.idle(&host, "b");
+    assert_eq!(host.changes(), "");
+    process.lists(changed());
+    assert_eq!([host.changes(), host.lists("tools")], ["tools", "a__plain b__slow"]);
+    rig.block("b", key(Kind::Prompt, "plain"));
+    assert_eq!(
+        [host.changes(), modern.changes(), host.lists("prompts")],
+        ["prompts", "prompts", "a__plain"]
+    );
+    rig.block("c", key(Kind::Tool, "plain"));
+    assert_eq!(host.changes(), "");
+    rig.profile("{'allow':['a__slow','b']}");
+    assert!(host.changes().starts_with("tools"));
+}
+
+#[test]
+fn instructions_come_only_from_servers_in_sight() {
+    let rig = Rig::new();
+    rig.approve("a", &Definition::new(Kind::Instructions, r#""Use it.""#).unwrap());
+    let host = rig.modern();
+    for (profile, instructions) in [
+        ("{'allow':['a__plain']}", "'~Use it.'"),
+        ("{'allow':['b']}", "null"),
+        ("{'allow':['a'],'search':true}", "null"),
+        ("{}", "'~cannot be read'"),
+    ] {
+        rig.profile(profile);
+        host.asks("server/discover", "{}");
+        host.gets(&format!("{{'result':{{'instructions':{instructions}}}}}"));
+    }
+}
+
+#[test]
+fn what_one_hosts_process_drops_goes_no_further_but_a_change_does() {
+    for (server, has_served, listing, is_kept, held) in [
+        ("a", true, reduced(), true, ""),
+        ("a", false, reduced(), false, ""),
+        ("b", true, reduced(), false, ""),
+        ("a", true, changed(), false, "a"),
+    ] {
+        let rig = Rig::new();
+        let (host, other, tool) = (rig.legacy(), rig.legacy(), format!("{server}__plain"));
+        host.calls(&format!("{server}__slow"));
+        let process = rig.launch();
+        has_served.then(|| process.lists(approved()));
+        process.lists(listing);
+        process.gets_call();
+        assert_eq!(
+            [&host, &other].map(|host| host.lists("tools").contains(&tool)),
+            [false, is_kept]
+        );
+        assert_eq!(rig.held(), held);
+    }
+}
+
+#[test]
+fn one_process_does_not_lift_the_hold_of_another() {
+    let rig = Rig::new();
+    let (first, second) = (rig.legacy(), rig.legacy());
+    let process = rig.idle(&first, "a");
+    process.lists(changed());
+    rig.idle(&second, "a");
+    rig.idle(&second, "b");
+    assert_eq!(rig.held(), "a");
+    process.lists(approved());
+    assert_eq!(rig.held(), "");
+}
+
+#[test]
+fn an_unpinned_server_has_nothing_held() {
+    let rig = Rig::new();
+    rig.change("a", |server| server.spec.unpinned = true);
+    let host = rig.legacy();
+    let process = rig.idle(&host, "a");
+    process.lists(changed());
+    host.calls("a__plain");
+    process.gets_call();
+    host.asks("tools/list", "{}");
+    host.gets("{'result':{'tools':[{'description':'new'},{},{'description':''},{},{},{},{},{}]}}");
+    assert_eq!(rig.held(), "");
+}
+
+#[test]
+fn a_list_waits_half_a_second_for_a_survey_under_way() {
+    let rig = Rig::new();
+    let (host, other) = (rig.legacy(), rig.legacy());
+    let process = rig.idle(&host, "a");
+    let unrelated = rig.idle(&other, "a");
+    let list = || {
+        process.notifies("tools/list_changed", "{}");
+        host.asks("tools/list", "{}");
+    };
+    list();
+    unrelated.lists(approved());
+    other.cancels(2);
+    rig.leave(&other);
+    rig.wait(499);
+    host.gets_nothing();
+    rig.wait(1);
+    host.gets(RESULT);
+    list();
+    list();
+    host.cancels(3);
+    process.lists(approved());
+    host.gets("{'id':4}");
+    list();
+    process.crashes();
+    host.gets("{'id':5}");
+}
+
+#[test]
+fn a_server_that_always_announces_a_change_makes_no_storm_and_starves_no_call() {
+    let rig = Rig::new();
+    let host = rig.legacy();
+    let process = rig.idle(&host, "a");
+    let version = std::cell::Cell::new(0);
+    let surveys = |limit: usize, is_changing: bool| {
+        let survey = |_: &usize| {
+            let is_ordered = process.orders() == "survey";
+            if is_ordered {
+                version.set(version.get() + usize::from(is_changing));
+                let mut listing = approved();
+                listing.problems.resize(version.get(), String::new());
+                process.notifies("tools/list_changed", "{}");
+                process.lists(listing);
+            }
+            is_ordered
+        };
+        (0..limit).take_while(survey).count()
+    };
+    process.notifies("tools/list_changed", "{}");
+    assert_eq!(surveys(20, false), 3);
+    rig.wait(SECOND - 1);
+    process.notifies("tools/list_changed", "{}");
+    assert_eq!(surveys(20, false), 0);
+    host.calls("a__plain");
+    assert_eq!(surveys(3, true), 3);
+    process.gets_nothing();
+    assert_eq!(surveys(20, true), 1);
+    process.gets_call();
+    rig.wait(SECOND - 1);
+    assert_eq!(surveys(20, true), 0);
+    rig.wait(1);
+    assert_eq!(surveys(20, false), 3);
+}
