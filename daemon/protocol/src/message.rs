@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 
-use crate::object::{leading_value, scan, skip_space};
+use crate::object::{is_json, leading_value, scan, skip_space};
 use crate::{JsonError, Object, RpcError, code, compose, items, unquote};
 
 const MAX_ID_BYTES: usize = 1024;
@@ -31,7 +31,7 @@ impl<'a> Message<'a> {
         let invalid = |why: &str| RpcError::invalid_request(format!("Invalid message: {why}"));
         let fields = Fields::read(line).map_err(|error| match error {
             JsonError::DuplicateKey | JsonError::NotObject | JsonError::TooWide
-                if leading_value(line).is_ok() =>
+                if is_json(line) =>
             {
                 invalid(&error.to_string())
             }
@@ -162,6 +162,13 @@ pub fn reply_id(line: &str) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_line_that_only_begins_as_json_is_a_parse_error() {
+        let code_of = |line| Message::parse(line).unwrap_err().code;
+        assert_eq!(["2027 ", "[]"].map(code_of), [code::INVALID_REQUEST; 2]);
+        assert_eq!(["2027-01-04 started", "[] x"].map(code_of), [code::PARSE; 2]);
+    }
 
     #[test]
     fn a_call_that_two_readers_would_read_differently_is_refused() {

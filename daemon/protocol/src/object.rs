@@ -246,6 +246,10 @@ pub(crate) fn leading_value(text: &str) -> Result<(&str, &str), JsonError> {
     Ok(text.split_at(crate::value::length(text.as_bytes()).ok_or(JsonError::Syntax)?))
 }
 
+pub(crate) fn is_json(text: &str) -> bool {
+    leading_value(text).is_ok_and(|(_, rest)| skip_space(rest).is_empty())
+}
+
 pub(crate) fn skip_space(text: &str) -> &str {
     let is_space = |byte: &u8| matches!(byte, b' ' | b'\t' | b'\n' | b'\r');
     &text[text.bytes().take_while(is_space).count()..]

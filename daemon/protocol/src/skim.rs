@@ -1,5 +1,5 @@
 use crate::message::is_id;
-use crate::object::leading_value;
+use crate::object::is_json;
 
 const MAX_TOKEN: usize = 1100;
 
@@ -60,10 +60,7 @@ impl Skim {
         if self.depth == 1 {
             let token = str::from_utf8(self.token.trim_ascii()).unwrap_or_default();
             let key = if byte == b':' { token } else { "" };
-            if self.reading_id
-                && is_id(token)
-                && leading_value(token).is_ok_and(|(_, rest)| rest.is_empty())
-            {
+            if self.reading_id && is_id(token) && is_json(token) {
                 self.id = Some(token.to_owned());
             }
             self.reading_id = key == r#""id""#;
