@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{Destination, is_default};
 
@@ -43,7 +43,7 @@ pub struct Policy {
     pub start_timeout: Option<Duration>,
     #[serde(skip_serializing_if = "is_default", with = "humantime_serde")]
     pub hang_timeout: Option<Duration>,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "is_default", serialize_with = "exact_size")]
     pub memory: Option<ByteSize>,
     #[serde(skip_serializing_if = "is_default")]
     pub processes: Option<u64>,
@@ -73,6 +73,15 @@ pub enum Start {
     #[default]
     Lazy,
     Eager,
+}
+
+/// The library rounds to one decimal, and a lock that did would never again equal its file.
+fn exact_size<S: Serializer>(size: &Option<ByteSize>, serializer: S) -> Result<S::Ok, S::Error> {
+    let text = |size: ByteSize| match size.to_string() {
+        rounded if rounded.parse() == Ok(size) => rounded,
+        _ => size.as_u64().to_string(),
+    };
+    size.map(text).serialize(serializer)
 }
 
 /// Far beyond any use, and safe to add to the present time.

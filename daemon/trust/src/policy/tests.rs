@@ -8,6 +8,16 @@ fn policy(read: &[&str], write: &[&str]) -> Policy {
 }
 
 #[test]
+fn a_memory_limit_is_stored_exactly() {
+    for (written, stored) in [("2 GB", "2000000000"), ("1536 MiB", "1.5 GiB")] {
+        let policy: Policy = toml::from_str(&format!("memory = '{written}'")).unwrap();
+        let json = serde_json::json!(policy);
+        assert_eq!(json["memory"], stored);
+        assert_eq!(serde_json::from_value::<Policy>(json).unwrap(), policy);
+    }
+}
+
+#[test]
 fn only_losses_are_narrowing() {
     let hidden = [PathBuf::from("/h/.ssh")];
     let approved = policy(&["/h/kept"], &["/h"]);
