@@ -1,0 +1,21 @@
+//! What the targets share.
+
+use serde_json::value::RawValue;
+
+/// Cuts a stream into chunks of 1 to 32 bytes, at places that change with its content.
+pub fn chunks(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut state = bytes.iter().fold(0, |sum: u8, byte| sum.wrapping_add(*byte));
+    std::iter::from_fn(move || {
+        state = state.wrapping_mul(29).wrapping_add(*bytes.first()?);
+        bytes.split_off(..bytes.len().min(1 + usize::from(state >> 3)))
+    })
+}
+
+pub fn is_json(text: &str) -> bool {
+    serde_json::from_str::<&RawValue>(text).is_ok()
+}
+
+/// The folder that `run` makes for a target's files, and removes.
+pub fn scratch_folder() -> std::path::PathBuf {
+    std::env::var_os("MCPCTL_HOME").expect("MCPCTL_HOME should name an empty folder").into()
+}
