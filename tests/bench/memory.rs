@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use crate::support::descendants;
+
 /// Proportional set size: a page that several share counts once among them.
 pub fn megabytes(processes: impl IntoIterator<Item = u32>) -> f64 {
     total(processes, "Pss:")
@@ -27,16 +29,10 @@ pub fn sleeps(pid: u32) -> u64 {
 
 /// The process and all below it.
 pub fn family(pid: u32) -> Vec<u32> {
-    let children = String::from_iter(
-        threads(pid).flat_map(|thread| fs::read_to_string(format!("{thread}/children"))),
-    );
-    [pid]
-        .into_iter()
-        .chain(children.split_whitespace().flat_map(str::parse).flat_map(family))
-        .collect()
+    [pid].into_iter().chain(descendants(pid as i32).into_iter().map(|pid| pid as u32)).collect()
 }
 
-/// The daemon, and the launcher and init of each sandbox, but no server.
+/// The daemon, its launcher and the init of each sandbox, but no server.
 pub fn own_family(daemon: u32) -> Vec<u32> {
     let is_own = |pid: &u32| {
         *pid == daemon

@@ -2,21 +2,20 @@
 
 use std::io::{self, Read, Write};
 use std::net::TcpListener;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use mcpctl_protocol::{compose, greeting};
-use mcpctl_sandbox::{Entry, Kind, Plan, Spawned};
+use mcpctl_sandbox::{Entry, Kind, Plan};
 
 use crate::client::Era;
+use crate::medians;
 use crate::rig::{self, Rig};
 use crate::server::{DOWNLOAD_BYTES, OPENS};
 use crate::support::tool;
-use crate::{medians, timed};
 
-const STARTS: usize = 41;
 /// Every namespace, and the least that starts a program.
-const BUBBLEWRAP: &str = "--unshare-all --die-with-parent --new-session --ro-bind /usr /usr --symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64 --proc /proc --dev /dev --tmpfs /tmp /bin/true";
+const BUBBLEWRAP: &str = "--unshare-all --die-with-parent --new-session --ro-bind /usr /usr --symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64 --proc /proc --dev /dev --tmpfs /tmp /bin/echo";
 const NODE_SERVER: &str = "node_modules/@modelcontextprotocol/server-everything/dist/index.js";
 
 /// Starts the source of the downloads, and returns its port.
@@ -46,19 +45,21 @@ pub fn measure() -> io::Result<()> {
     let rate = |index: usize| DOWNLOAD_BYTES as f64 / downloads[index].as_secs_f64() / 1e9;
     println!("download over loopback  {:.1} GB/s direct, {:.1} GB/s confined", rate(0), rate(1));
 
-    let plan = Plan { command: vec!["/bin/true".into()], cwd: "/".into(), ..Plan::default() };
+    let plan = Plan {
+        command: vec!["/bin/echo".into()],
+        cwd: "/".into(),
+        note_reads: true,
+        ..Plan::default()
+    };
     let mut bubblewrap = Command::new("bwrap");
     bubblewrap.args(BUBBLEWRAP.split(' '));
-    let run = |command: &mut Command| {
-        command.status()?.success().then_some(()).ok_or(io::Error::from(io::ErrorKind::Unsupported))
-    };
-    let times = medians(&mut [0, 1, 2], 200, |way| match way {
-        0 => timed(|| run(&mut Command::new("/bin/true"))),
-        1 => timed(|| mcpctl_sandbox::check(&plan).map_err(io::Error::other)),
-        _ => timed(|| run(&mut bubblewrap)).or(Ok(Duration::ZERO)),
+    let times = medians(&mut [0, 1, 2], 400, |way| match way {
+        0 => until_output(&mut Command::new("/bin/echo"), ""),
+        1 => until_confined_output(&plan, ""),
+        _ => until_output(&mut bubblewrap, "").or(Ok(Duration::ZERO)),
     })?;
     println!(
-        "/bin/true  {:.1?} direct, {:.1?} confined, {:.1?} in bubblewrap (0 without it)",
+        "to the output of /bin/echo  {:.2?} direct, {:.2?} confined, {:.2?} in bubblewrap (0 without it)",
         times[0], times[1], times[2]
     );
     real_start()
@@ -75,37 +76,38 @@ fn real_start() -> io::Result<()> {
         ..Plan::default()
     };
     let noting = Plan { note_reads: true, ..plan.clone() };
-    let mut times: [Vec<Duration>; 3] = Default::default();
-    for _ in 0..STARTS {
-        let (start, mut direct) = (Instant::now(), Command::new(&plan.command[0]));
-        direct.arg(&plan.command[1]).env_clear().stderr(Stdio::null());
-        let mut server = direct.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        let stdin = server.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
-        times[0].push(until_answer(start, stdin, &mut server)?);
-
-        for (plan, times) in [&plan, &noting].into_iter().zip(&mut times[1..]) {
-            let start = Instant::now();
-            let Spawned { mut launcher, stdin, lifeline: _lifeline, events } =
-                mcpctl_sandbox::spawn(plan).map_err(io::Error::other)?;
-            drop(events);
-            times.push(until_answer(start, stdin, &mut launcher)?);
-        }
-    }
-    let [direct, silent, noting] = times.map(|mut times| {
-        times.sort();
-        times[STARTS / 2]
-    });
+    let (method, params) = greeting::opening(Era::Legacy);
+    let opening = format!("{}\n", compose::request(1, method, params));
+    let mut direct = Command::new(&plan.command[0]);
+    direct.arg(&plan.command[1]).env_clear().stderr(Stdio::null());
+    let times = medians(&mut [None, Some(&plan), Some(&noting)], 40, |plan| match plan {
+        None => until_output(&mut direct, &opening),
+        Some(plan) => until_confined_output(plan, &opening),
+    })?;
     println!(
-        "server-everything's start  {direct:.0?} direct, {silent:.0?} confined, {noting:.0?} with refusals noted"
+        "server-everything's start  {:.0?} direct, {:.0?} confined, {:.0?} with refusals noted",
+        times[0], times[1], times[2]
     );
     Ok(())
 }
 
-fn until_answer(start: Instant, mut stdin: impl Write, server: &mut Child) -> io::Result<Duration> {
-    let (method, params) = greeting::opening(Era::Legacy);
-    writeln!(stdin, "{}", compose::request(1, method, params))?;
-    server.stdout.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.read_exact(&mut [0])?;
-    let time = start.elapsed();
-    drop(stdin);
-    server.wait().map(|_| time)
+fn until_output(command: &mut Command, input: &str) -> io::Result<Duration> {
+    let start = Instant::now();
+    let mut program = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let pipes = program.stdin.take().zip(program.stdout.take());
+    let (stdin, stdout) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+    let time = first_byte(stdin, input, stdout).map(|moment| moment - start);
+    program.wait().and(time)
+}
+
+fn until_confined_output(plan: &Plan, input: &str) -> io::Result<Duration> {
+    let start = Instant::now();
+    let sandbox = mcpctl_sandbox::spawn(plan).map_err(io::Error::other)?;
+    let time = first_byte(sandbox.stdin, input, sandbox.stdout).map(|moment| moment - start);
+    sandbox.eldest.wait().map_err(io::Error::from).and(time)
+}
+
+fn first_byte(mut stdin: impl Write, input: &str, mut stdout: impl Read) -> io::Result<Instant> {
+    stdin.write_all(input.as_bytes())?;
+    stdout.read_exact(&mut [0]).map(|()| Instant::now())
 }

@@ -75,7 +75,7 @@ pub struct ServerStatus {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ProcessStatus {
-    /// Of its launcher.
+    /// Of the process above all others in its sandbox.
     pub pid: Option<u32>,
     pub ready: bool,
     pub shared: bool,

@@ -124,8 +124,8 @@ async fn live(
         move |bytes| drop(errors.borrow_mut().write_all(bytes)),
         recorder(state.clone(), server.clone(), id),
     )?;
-    tracing::info!(server = %server.name, pid = process.id(), "started");
-    state.route(|router| router.spawned(id, process.id()));
+    tracing::info!(server = %server.name, pid = process.id, "started");
+    state.route(|router| router.spawned(id, process.id));
 
     let mut listen = std::pin::pin!(lines::read(stdout, |framer| {
         state.route_message(|router| {

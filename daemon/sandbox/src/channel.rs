@@ -9,7 +9,7 @@ use rustix::net::{
     SendAncillaryMessage, SendFlags, SocketFlags, SocketType, recvmsg, sendmsg, socketpair,
 };
 
-const SPACE: usize = rustix::cmsg_space!(ScmRights(2));
+const SPACE: usize = rustix::cmsg_space!(ScmRights(5));
 
 /// Keeps the bounds of messages, and tells when the other end has closed.
 pub(crate) fn pair() -> io::Result<(OwnedFd, OwnedFd)> {

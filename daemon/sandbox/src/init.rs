@@ -1,8 +1,8 @@
-//! The parent of the program. When it exits, the kernel or the launcher ends every other process.
+//! The parent of the program. When it exits, the kernel or the keeper ends every other process.
 
 use std::io::Read;
 use std::net::{TcpListener, UdpSocket};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
 use nix::errno::Errno;
@@ -21,16 +21,20 @@ use crate::mediator::Mediator;
 use crate::notify::Listener;
 use crate::watch::Watch;
 use crate::{
-    Ending, Event, Lifeline, NAMESERVER, Plan, channel, confine, forward, launcher, reaper, root,
-    sys, system,
+    Eldest, Ending, Event, Lifeline, NAMESERVER, Plan, channel, confine, forward, keeper, reaper,
+    root, sys, system,
 };
 
 pub(crate) fn run(
     plan: &Plan,
     lifeline: &Lifeline,
-    owner: Owner,
+    events: OwnedFd,
     forwarded: Vec<TcpListener>,
 ) -> Result<()> {
+    if plan.has_namespaces() {
+        Eldest::announce(events.as_fd()).step("reach its owner")?;
+    }
+    let owner = Owner::new(events);
     setsid().step("leave the terminal's session")?;
     let layout = Arc::new(Layout::new([system::entries(plan), plan.entries.clone()].concat()));
     let watch = if plan.has_namespaces() {
@@ -44,10 +48,10 @@ pub(crate) fn run(
     let exits = SignalFd::with_flags(&exits, SfdFlags::SFD_CLOEXEC).step("watch for exits")?;
     let (from_program, to_init) = channel::pair().step("open a channel")?;
     let Some(program) = sys::fork().step("fork the program")? else {
-        launcher::finish(lifeline, confine::and_execute(plan, &layout, to_init));
+        lifeline.finish(confine::and_execute(plan, &layout, to_init));
     };
     drop(to_init);
-    launcher::release_pipes()?;
+    keeper::release_pipes()?;
     let (_, mut listener) = channel::receive(from_program, &mut [0], RecvFlags::empty())
         .step("receive its seccomp listener")?;
     let mediator = listener.pop().map(|listener| {

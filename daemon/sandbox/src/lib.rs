@@ -1,16 +1,18 @@
 //! Runs one program under Landlock and seccomp, in namespaces where the system allows them.
 //!
-//! [`spawn`] re-executes this program as the launcher. The launcher makes the namespaces and forks
-//! an init, which builds the root, starts the program and watches over it.
+//! [`spawn`] has the launcher, which is this program re-executed, fork a keeper. The keeper makes
+//! the namespaces and forks an init, which builds the root, starts the program and watches over it.
 
 pub mod any_path;
 mod channel;
 mod confine;
+mod eldest;
 mod error;
 mod events;
 mod forward;
 mod guard;
 mod init;
+mod keeper;
 mod launcher;
 mod layout;
 mod lifeline;
@@ -22,17 +24,20 @@ mod plan;
 mod reaper;
 mod root;
 mod rules;
+mod spawn;
 mod sys;
 mod syscalls;
 mod system;
 mod watch;
 
+pub use eldest::Eldest;
 pub use error::Error;
 pub use events::{Event, Events};
-pub use launcher::{LAUNCHER_VERB, Spawned, check, run_launcher, spawn};
+pub use launcher::{LAUNCHER_VERB, run_launcher};
 pub use lifeline::{Ending, Lifeline};
 pub use limits::Limits;
 pub use plan::{Entry, Kind, Plan, Tier};
 pub use rules::landlock_abi;
+pub use spawn::{Spawned, check, spawn};
 pub use sys::{detach, release_memory};
 pub use system::{NAMESERVER, SYSTEM_PATH, is_system};

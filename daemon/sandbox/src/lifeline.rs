@@ -2,17 +2,17 @@
 //! When the owner's end closes, however that comes about, the sandbox ends.
 
 use std::fmt;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::net::Shutdown;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
 use nix::sys::signal::Signal;
-use rustix::net::{RecvFlags, SendFlags};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Plan, channel};
+use crate::{Error, Plan};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Ending {
@@ -59,32 +59,47 @@ impl Lifeline {
         let _ = self.0.shutdown(Shutdown::Write);
     }
 
-    /// How the sandbox ended. Ask once the launcher has exited.
+    /// How the sandbox ended. Ask once no process is left in it.
     pub fn ending(&self) -> Ending {
-        let mut line = String::new();
-        let _ = self.0.set_nonblocking(true);
-        let _ = BufReader::new(&self.0).read_line(&mut line);
-        serde_json::from_str(&line).unwrap_or(Ending::Signalled(Signal::SIGKILL as i32))
+        let reported = self.0.set_nonblocking(true).and_then(|()| self.receive());
+        reported.unwrap_or(Ending::Signalled(Signal::SIGKILL as i32))
+    }
+
+    /// Why a sandbox that has not come up failed, if it tells.
+    pub(crate) fn await_failure(&self) -> Option<Error> {
+        self.kill();
+        if let Ok(Ending::Failed(error)) = self.receive() { Some(error) } else { None }
     }
 
     pub(crate) fn report(&self, ending: &Ending) {
-        let _ =
-            serde_json::to_string(ending).map(|line| (&self.0).write_all((line + "\n").as_bytes()));
+        let _ = self.send(ending);
     }
 
-    pub(crate) fn send_plan(&self, plan: &Plan, descriptors: [BorrowedFd; 2]) -> io::Result<()> {
-        let text = serde_json::to_vec(plan)?;
-        channel::send(&self.0, &text.len().to_ne_bytes(), &descriptors, SendFlags::empty())?;
-        (&self.0).write_all(&text)
+    /// Ends a process of the sandbox, each of which reports its own failure.
+    pub(crate) fn finish(&self, outcome: Result<(), Error>) -> ! {
+        if let Err(error) = &outcome {
+            self.report(&Ending::Failed(error.clone()));
+        }
+        std::process::exit(outcome.is_err().into())
     }
 
-    pub(crate) fn receive_plan(&self) -> io::Result<(Plan, [OwnedFd; 2])> {
-        let mut length = 0usize.to_ne_bytes();
-        let (_, descriptors) = channel::receive(&self.0, &mut length, RecvFlags::empty())?;
-        let descriptors = descriptors.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
-        let mut text = vec![0; usize::from_ne_bytes(length)];
-        (&self.0).read_exact(&mut text)?;
-        Ok((serde_json::from_slice(&text)?, descriptors))
+    pub(crate) fn send_plan(&self, plan: &Plan) -> io::Result<()> {
+        self.send(plan)
+    }
+
+    /// The owner sends nothing more until it has heard from the sandbox.
+    pub(crate) fn receive_plan(&self) -> io::Result<Plan> {
+        self.receive()
+    }
+
+    fn send(&self, value: &impl Serialize) -> io::Result<()> {
+        (&self.0).write_all((serde_json::to_string(value)? + "\n").as_bytes())
+    }
+
+    fn receive<T: DeserializeOwned>(&self) -> io::Result<T> {
+        let mut line = String::new();
+        BufReader::new(&self.0).read_line(&mut line)?;
+        Ok(serde_json::from_str(&line)?)
     }
 }
 

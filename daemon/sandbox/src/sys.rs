@@ -34,6 +34,12 @@ pub(crate) fn reset_signals(except: &[Signal]) -> nix::Result<()> {
     SigSet::empty().thread_set_mask()
 }
 
+/// Has the kernel reap this process's children.
+pub(crate) fn ignore_children() -> nix::Result<()> {
+    // SAFETY: ignoring a signal runs none of this program's code.
+    unsafe { signal(Signal::SIGCHLD, SigHandler::SigIgn) }.map(drop)
+}
+
 /// Goes on as an orphan in a session of its own, with no descriptor but the standard three.
 /// Call it before starting a thread or opening a file.
 pub fn detach() -> io::Result<()> {

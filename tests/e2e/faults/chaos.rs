@@ -14,7 +14,7 @@ use nix::unistd::Pid;
 use super::crowd::{Dice, SERVERS, Tally, visit};
 use crate::job::puppet::{PYTHON, has};
 use crate::mcp::rig::count_processes;
-use crate::support::{Era, PATIENCE, World, eventually};
+use crate::support::{Era, PATIENCE, World, descendants, eventually};
 
 const HOSTS: usize = 50;
 /// Each round has every fault once.
@@ -26,6 +26,7 @@ const GROWTH_KIB: usize = 3 << 10;
 enum Fault {
     KillDaemon,
     KillServer,
+    KillSandbox,
     KillLauncher,
     NarrowByHand,
     BreakFile,
@@ -84,7 +85,8 @@ fn disturb(world: &World, mut dice: Dice, calls: usize, tally: &Tally) -> Vec<us
     use Fault::*;
     let (rounds, mut memory) = (calls.div_ceil(CALLS_IN_A_ROUND).max(3), Vec::new());
     for round in 0..rounds {
-        let mut faults = vec![KillServer, KillLauncher, NarrowByHand, BreakFile, Disable];
+        let mut faults =
+            vec![KillServer, KillSandbox, KillLauncher, NarrowByHand, BreakFile, Disable];
         faults.extend((round < rounds / 3).then_some(KillDaemon));
         let share = calls.div_ceil(rounds * faults.len());
         while !faults.is_empty() {
@@ -132,6 +134,11 @@ fn inflict(world: &World, fault: Fault, server: usize, round: usize) {
             world.fails(&["call", &format!("{name}__note"), &format!("word=fatal {round} 0")]);
         }
         Fault::KillLauncher => {
+            if let Some(launcher) = descendants(world.daemon_pid().unwrap()).first() {
+                let _ = kill(Pid::from_raw(*launcher), Signal::SIGKILL);
+            }
+        }
+        Fault::KillSandbox => {
             let status = world.json(&["status"]);
             if let Some(pid) = status["daemon"]["servers"][server]["processes"][0]["pid"].as_i64() {
                 let _ = kill(Pid::from_raw(pid as i32), Signal::SIGKILL);
@@ -160,17 +167,13 @@ fn private_kib(world: &World) -> usize {
 
 /// Once every server process, of this daemon and of earlier ones, has ended and been reaped.
 fn descriptors_at_rest(world: &World) -> usize {
-    let daemon = format!("/proc/{}", world.daemon_pid().unwrap());
+    let pid = world.daemon_pid().unwrap();
     eventually("no server is left", || count_processes(&world.path("code/ledger.py")) == 0);
-    eventually("no child is left", || {
-        let threads = fs::read_dir(format!("{daemon}/task")).unwrap().flatten();
-        let mut lists = threads.filter_map(|thread| fs::read(thread.path().join("children")).ok());
-        lists.all(|list| list.is_empty())
-    });
+    eventually("only the launcher is left", || descendants(pid).len() <= 1);
     eventually("one host is left", || world.json(&["status"])["daemon"]["hosts"] == 1);
     let count = |_| {
         thread::sleep(Duration::from_millis(50));
-        fs::read_dir(format!("{daemon}/fd")).unwrap().count()
+        fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count()
     };
     (0..4).map(count).min().unwrap()
 }

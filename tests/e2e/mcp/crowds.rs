@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::rig::{ERAS, count_processes, with_puppet};
-use crate::support::{Era, Host, World, eventually};
+use crate::support::{Era, Host, World, descendants, eventually};
 
 #[test]
 fn fifty_hosts_with_the_same_ids_and_tokens_get_only_their_own_messages() {
@@ -85,11 +85,8 @@ fn hosts_that_come_and_go_leave_nothing_behind() {
     let _keeps_the_daemon = world.host(Era::Legacy);
     let daemon = world.daemon_pid().unwrap();
     let descriptors = || fs::read_dir(format!("/proc/{daemon}/fd")).unwrap().count();
-    let has_children = || {
-        let threads = fs::read_dir(format!("/proc/{daemon}/task")).unwrap().flatten();
-        let mut lists = threads.filter_map(|thread| fs::read(thread.path().join("children")).ok());
-        lists.any(|list| !list.is_empty())
-    };
+    // The launcher stays, and so does the daemon's socket to it.
+    let has_children = || descendants(daemon).len() > 1;
     let before = descriptors();
     for round in 0..8 {
         let mut host = world.host(ERAS[round % 2]);
@@ -100,7 +97,7 @@ fn hosts_that_come_and_go_leave_nothing_behind() {
     }
     eventually("the helpers have ended", || count_processes(&marker) == 0);
     eventually("no zombie is left", || !has_children());
-    eventually("the descriptors are closed", || descriptors() <= before);
+    eventually("the descriptors are closed", || descriptors() <= before + 1);
     assert!(world.server_processes().is_empty());
     assert_eq!(world.json(&["status"])["daemon"]["hosts"], 1);
 }

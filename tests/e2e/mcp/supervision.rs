@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::json;
 
 use super::rig::{ERAS, count_processes, in_each_pairing, with_puppet};
-use crate::support::{Era, World, eventually};
+use crate::support::{Era, World, descendants, eventually};
 
 #[test]
 fn sharing_follows_the_era_unless_the_policy_says_otherwise() {
@@ -50,6 +52,19 @@ fn an_idle_process_stops_and_starts_again_at_the_next_call() {
     eventually("it stops", || world.server_processes().is_empty());
     host.identity();
     assert_eq!(world.count_events("start"), 2);
+}
+
+#[test]
+fn a_killed_launcher_takes_no_server_with_it_and_is_replaced() {
+    let world = with_puppet(Era::Legacy, "");
+    let mut first = world.host(Era::Legacy);
+    let (process, daemon) = (first.identity(), world.daemon_pid().unwrap());
+    kill(Pid::from_raw(descendants(daemon)[0]), Signal::SIGKILL).unwrap();
+    eventually("it has died", || descendants(daemon).len() == 1);
+    assert_ne!(world.host(Era::Legacy).identity(), process);
+    assert_eq!(first.identity(), process);
+    drop(first);
+    eventually("both have stopped", || count_processes(&world.path("puppets/p")) == 0);
 }
 
 #[test]

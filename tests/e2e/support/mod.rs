@@ -1,6 +1,7 @@
 mod host;
 mod world;
 
+use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -41,4 +42,13 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(Instant::now() < deadline, "it never came about that {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+/// All processes below this one, zombies included. Each comes before its own children.
+pub fn descendants(process: i32) -> Vec<i32> {
+    let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
+    let lists = threads.flat_map(|thread| fs::read_to_string(thread.path().join("children")));
+    let children = String::from_iter(lists);
+    let children = children.split_whitespace().flat_map(str::parse);
+    children.flat_map(|child| [child].into_iter().chain(descendants(child))).collect()
 }

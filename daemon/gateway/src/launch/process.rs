@@ -1,8 +1,6 @@
 //! A running sandbox, with its three pipes.
 
 use std::io;
-use std::os::fd::OwnedFd;
-use std::process::Child;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -16,6 +14,9 @@ use super::cgroup::Cgroup;
 use super::{Started, events};
 use crate::outbox::Drain;
 
+/// A process may be stuck in the kernel, or have handed its pipe to another.
+const AFTER_KILL: Duration = Duration::from_secs(10);
+
 /// How long a server gets after its input is closed, and then after SIGTERM.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Grace(Duration, Duration);
@@ -27,10 +28,11 @@ impl Grace {
 }
 
 pub struct Process {
-    launcher: Child,
+    pub id: u32,
+    /// A pidfd, which is only ever polled.
+    exit: Receiver,
     lifeline: Lifeline,
     writer: tokio::task::JoinHandle<io::Result<()>>,
-    /// The launcher holds this pipe to the last, so its end is the end of the sandbox.
     stderr: tokio::task::JoinHandle<()>,
     on_refusal: Rc<dyn Fn(Refusal)>,
     _cgroup: Option<Cgroup>,
@@ -44,27 +46,12 @@ impl Process {
         mut log: impl FnMut(&[u8]) + 'static,
         on_refusal: impl Fn(Refusal) + 'static,
     ) -> io::Result<(Self, Receiver)> {
-        let Started {
-            spawned: Spawned { mut launcher, stdin, lifeline, events },
-            cgroup,
-            surroundings,
-            mask,
-        } = started;
-        let receiver =
-            |pipe: Option<OwnedFd>| Receiver::from_owned_fd(pipe.ok_or(io::ErrorKind::BrokenPipe)?);
-        let pipes = (|| {
-            let (stdout, stderr) =
-                (launcher.stdout.take().map(Into::into), launcher.stderr.take().map(Into::into));
-            io::Result::Ok((
-                Sender::from_owned_fd(stdin.into())?,
-                receiver(stdout)?,
-                receiver(stderr)?,
-            ))
-        })();
-        let (stdin, stdout, mut stderr) = pipes.inspect_err(|_| {
-            lifeline.kill();
-            let _ = launcher.wait();
-        })?;
+        let Started { spawned, cgroup, surroundings, mask } = started;
+        let Spawned { eldest, stdin, stdout, stderr, lifeline, events } = spawned;
+        let (id, exit) = (eldest.id, Receiver::from_owned_fd_unchecked(eldest.exit)?);
+        let stdin = Sender::from_owned_fd(stdin.into())?;
+        let stdout = Receiver::from_owned_fd(stdout.into())?;
+        let mut stderr = Receiver::from_owned_fd(stderr.into())?;
         let stderr = tokio::task::spawn_local(async move {
             let mut pending = Vec::new();
             loop {
@@ -79,11 +66,7 @@ impl Process {
         let writer = tokio::task::spawn_local(input.write_to(stdin));
         let on_refusal: Rc<dyn Fn(Refusal)> = Rc::new(on_refusal);
         tokio::task::spawn_local(events::serve(events, surroundings, on_refusal.clone()));
-        Ok((Self { launcher, lifeline, writer, stderr, on_refusal, _cgroup: cgroup }, stdout))
-    }
-
-    pub fn id(&self) -> u32 {
-        self.launcher.id()
+        Ok((Self { id, exit, lifeline, writer, stderr, on_refusal, _cgroup: cgroup }, stdout))
     }
 
     /// Returns once no process is left in the sandbox.
@@ -91,14 +74,15 @@ impl Process {
         // Lets a last cancellation reach the server before its input closes.
         tokio::task::yield_now().await;
         self.writer.abort();
-        if timeout(after_close, &mut self.stderr).await.is_err() {
+        let mut gone =
+            std::pin::pin!(async { tokio::join!(self.exit.readable(), &mut self.stderr) });
+        if timeout(after_close, &mut gone).await.is_err() {
             self.lifeline.terminate();
-            if timeout(after_term, &mut self.stderr).await.is_err() {
+            if timeout(after_term, &mut gone).await.is_err() {
                 self.lifeline.kill();
-                let _ = (&mut self.stderr).await;
+                let _ = timeout(AFTER_KILL, gone).await;
             }
         }
-        let _ = self.launcher.wait();
         let ending = self.lifeline.ending();
         if let Ending::Intruded { path, aside } = &ending {
             (self.on_refusal)(Refusal::Intrusion { path: path.clone(), aside: aside.clone() });
