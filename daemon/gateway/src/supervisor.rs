@@ -75,7 +75,10 @@ async fn supervise(state: Rc<State>, job: Job, log: SharedLog) {
         note(&log, format!("mcpctl: {error} {}", error.detail()).trim_end().as_bytes());
         let was_starting = state.route(|router| router.is_starting(id));
         let counts = match &error {
-            LaunchError::Code(_) | LaunchError::Store(_) | LaunchError::Hooks(_) => false,
+            LaunchError::Code(_)
+            | LaunchError::Store(_)
+            | LaunchError::Hooks(_)
+            | LaunchError::Unsearched(_) => false,
             LaunchError::Remote(error) => error.challenge().is_none(),
             _ => true,
         };

@@ -4,6 +4,8 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use nix::sys::prctl::set_pdeathsig;
+use nix::sys::signal::Signal;
 use nix::unistd::setsid;
 use rustix::io::Errno;
 use rustix::net::SendFlags;
@@ -22,6 +24,8 @@ pub(crate) fn and_execute(plan: &Plan, layout: &Layout, to_init: OwnedFd) -> Res
     setsid().step("leave init's session")?;
     let abi = rules::enforce(plan, layout)?;
     drop_capabilities(plan.has_namespaces()).step("drop capabilities")?;
+    // The keeper ends all if init is killed. This is for when both are.
+    set_pdeathsig(Signal::SIGKILL).step("tie the program to its init")?;
     if let Some(listener) = syscalls::filter(plan.has_namespaces(), plan.note_reads, abi)? {
         channel::send(&to_init, b"L", &[listener.0.as_fd()], SendFlags::empty())
             .step("hand over its seccomp listener")?;

@@ -2,8 +2,10 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use nix::unistd::getuid;
 use rustix::fs::FileType;
 
 use crate::mount;
@@ -29,10 +31,18 @@ pub(crate) fn apply(entry: &Entry) -> io::Result<Option<OwnedFd>> {
 
 pub(crate) fn open_if_present(path: &Path) -> io::Result<Option<OwnedFd>> {
     use libc::{EACCES, ELOOP, ENOENT, ENOTDIR};
-    match mount::open(path) {
-        Err(error) if matches!(error.raw_os_error(), Some(ENOENT | ENOTDIR | ELOOP | EACCES)) => {
-            Ok(None)
-        }
-        other => other.map(Some),
+    match mount::open(path).map_err(|error| (error.raw_os_error(), error)) {
+        Ok(opened) => Ok(Some(opened)),
+        Err((Some(ENOENT | ENOTDIR | ELOOP), _)) => Ok(None),
+        Err((Some(EACCES), _)) if !is_shut_by_own_folder(path) => Ok(None),
+        Err((_, error)) => Err(error),
     }
+}
+
+/// For a path that cannot be reached. The program could change the mode of such a folder, and
+/// find what lies below it unguarded.
+pub(crate) fn is_shut_by_own_folder(path: &Path) -> bool {
+    let nearest = path.ancestors().find_map(|folder| folder.symlink_metadata().ok());
+    nearest
+        .is_some_and(|folder| folder.uid() == getuid().as_raw() && folder.mode() & 0o500 != 0o500)
 }

@@ -21,8 +21,8 @@ use crate::mediator::Mediator;
 use crate::notify::Listener;
 use crate::watch::Watch;
 use crate::{
-    Eldest, Ending, Event, Lifeline, NAMESERVER, Plan, channel, confine, forward, keeper, reaper,
-    root, sys, system,
+    Eldest, Ending, Event, Lifeline, NAMESERVER, Plan, channel, confine, forward, keeper, mount,
+    reaper, root, rules, sys, system,
 };
 
 pub(crate) fn run(
@@ -46,11 +46,14 @@ pub(crate) fn run(
     let exits = SigSet::from(Signal::SIGCHLD);
     exits.thread_block().step("block SIGCHLD")?;
     let exits = SignalFd::with_flags(&exits, SfdFlags::SFD_CLOEXEC).step("watch for exits")?;
+    let _held = (!plan.has_namespaces()).then(|| rules::hold(&layout.entries));
     let (from_program, to_init) = channel::pair().step("open a channel")?;
     let Some(program) = sys::fork().step("fork the program")? else {
         lifeline.finish(confine::and_execute(plan, &layout, to_init));
     };
     drop(to_init);
+    let _held =
+        mount::open(format!("/proc/{program}").as_ref()).ok().filter(|_| !plan.has_namespaces());
     keeper::release_pipes()?;
     let (_, mut listener) = channel::receive(from_program, &mut [0], RecvFlags::empty())
         .step("receive its seccomp listener")?;
@@ -66,15 +69,12 @@ pub(crate) fn run(
             threads: 0.into(),
         })
     });
-    // A write to a connection that has closed must not end init.
-    SigSet::from(Signal::SIGPIPE).thread_block().step("block SIGPIPE")?;
     forwarded.into_iter().try_for_each(forward::start).step("forward its ports")?;
 
     let mut init = Init { program, exits, watch, mediator, has_namespaces: plan.has_namespaces() };
-    if let Some(ending) = init.serve(lifeline)? {
-        lifeline.report(&ending);
-    }
-    init.end(lifeline)
+    let served = init.serve(lifeline);
+    served.iter().flatten().for_each(|ending| lifeline.report(ending));
+    init.end(lifeline).and(served.map(drop))
 }
 
 fn furnish(plan: &Plan, layout: &Layout, owner: &Owner) -> Result<Option<Watch>> {

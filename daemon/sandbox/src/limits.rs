@@ -27,8 +27,8 @@ impl Limits {
             (Resource::RLIMIT_DATA, self.data),
             (Resource::RLIMIT_NPROC, self.processes),
             (Resource::RLIMIT_NOFILE, self.open_files),
-            // A dump would hold the server's secrets.
-            (Resource::RLIMIT_CORE, Some(0)),
+            // A dump would hold the server's secrets. Unlike 0, 1 also stops one that is piped to a handler.
+            (Resource::RLIMIT_CORE, Some(1)),
         ];
         for (resource, limit) in
             limits.into_iter().filter_map(|(resource, limit)| Some((resource, limit?)))

@@ -5,6 +5,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 
 use libc::{MOUNT_ATTR_NODEV, MOUNT_ATTR_NOSUID, MOUNT_ATTR_RDONLY};
+use nix::sys::statvfs::{FsFlags, statvfs};
 use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
 use rustix::mount::{
     FsMountFlags, FsOpenFlags, MountAttrFlags, MoveMountFlags, OpenTreeFlags, fsconfig_create,
@@ -55,7 +56,15 @@ pub(crate) fn tmpfs(mode: &str, size: Option<u64>) -> io::Result<OwnedFd> {
 
 /// Read-only, because root needs no capability to write kernel settings there.
 pub(crate) fn proc() -> io::Result<OwnedFd> {
-    let flags = MountAttrFlags::MOUNT_ATTR_RDONLY | MountAttrFlags::MOUNT_ATTR_NOEXEC;
+    let mut flags = MountAttrFlags::MOUNT_ATTR_RDONLY | MountAttrFlags::MOUNT_ATTR_NOEXEC;
+    // The kernel refuses one that keeps access times otherwise than the machine's does.
+    let machines = statvfs("/proc")?.flags();
+    flags.set(MountAttrFlags::MOUNT_ATTR_NODIRATIME, machines.contains(FsFlags::ST_NODIRATIME));
+    if machines.contains(FsFlags::ST_NOATIME) {
+        flags |= MountAttrFlags::MOUNT_ATTR_NOATIME;
+    } else if !machines.contains(FsFlags::ST_RELATIME) {
+        flags |= MountAttrFlags::MOUNT_ATTR_STRICTATIME;
+    }
     create("proc", &[("hidepid", "ptraceable")], flags)
 }
 

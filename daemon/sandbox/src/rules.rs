@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::fs;
+use std::os::fd::OwnedFd;
 use std::path::Path;
 
 use landlock::{
@@ -34,6 +35,13 @@ type Outcome<T> = Result<T, Box<dyn Error>>;
 /// What the kernel says that it has. Zero is none.
 pub fn landlock_abi() -> i32 {
     sys::landlock_abi().unwrap_or(0)
+}
+
+/// A rule is tied to an inode, and /proc and 9p make a new one for a file that nobody holds open.
+pub(crate) fn hold(entries: &[Entry]) -> Vec<OwnedFd> {
+    let granted = entries.iter().filter(|entry| matches!(entry.kind, Kind::Read | Kind::Write));
+    let paths = granted.map(|entry| entry.path.as_path()).chain(PROC_FILES.iter().map(Path::new));
+    paths.flat_map(mount::open).collect()
 }
 
 /// Returns the ABI that is in force.

@@ -34,6 +34,13 @@ pub(crate) fn reset_signals(except: &[Signal]) -> nix::Result<()> {
     SigSet::empty().thread_set_mask()
 }
 
+/// For the processes that must outlast a program. They end with their lifeline, and so also when
+/// every process of mcpctl is asked to end.
+pub(crate) fn block_requests_to_end() -> nix::Result<()> {
+    use Signal::*;
+    SigSet::from_iter([SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGPIPE]).thread_block()
+}
+
 /// Has the kernel reap this process's children.
 pub(crate) fn ignore_children() -> nix::Result<()> {
     // SAFETY: ignoring a signal runs none of this program's code.

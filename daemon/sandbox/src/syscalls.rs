@@ -1,12 +1,15 @@
 //! Seccomp: closes the parts of the kernel that neither namespaces nor Landlock divide, and sends
 //! to init the calls that it must see.
 
+mod refused;
+mod requests;
+
 use std::collections::BTreeMap;
 use std::env::consts::ARCH;
 
 use landlock::ABI;
 use libc::*;
-use seccompiler::SeccompCmpOp::{self, Eq, MaskedEq, Ne};
+use seccompiler::SeccompCmpOp::MaskedEq;
 use seccompiler::{
     BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCondition, SeccompFilter,
     SeccompRule, apply_filter, sock_filter,
@@ -15,70 +18,7 @@ use seccompiler::{
 use crate::error::Step;
 use crate::mediator::{METADATA_CALLS, PATH_CALLS, SIGNAL_CALLS, Use};
 use crate::notify::Listener;
-
-const REFUSED: &[c_long] = &[
-    // Other processes
-    SYS_ptrace,
-    SYS_process_vm_readv,
-    SYS_process_vm_writev,
-    SYS_pidfd_getfd,
-    // Mounts and namespaces
-    SYS_mount,
-    SYS_umount2,
-    SYS_pivot_root,
-    SYS_chroot,
-    SYS_open_tree,
-    SYS_move_mount,
-    SYS_fsopen,
-    SYS_fspick,
-    SYS_mount_setattr,
-    SYS_setns,
-    SYS_open_by_handle_at,
-    // The user's keyrings, which are inherited
-    SYS_keyctl,
-    SYS_add_key,
-    SYS_request_key,
-    // The kernel itself
-    SYS_bpf,
-    SYS_perf_event_open,
-    SYS_userfaultfd,
-    SYS_syslog,
-    SYS_init_module,
-    SYS_finit_module,
-    SYS_delete_module,
-    SYS_kexec_load,
-];
-
-/// What namespaces and read-only mounts would otherwise keep apart.
-const REFUSED_WITHOUT_NAMESPACES: &[c_long] = &[
-    SYS_shmget,
-    SYS_shmat,
-    SYS_shmctl,
-    SYS_semget,
-    SYS_semop,
-    SYS_semtimedop,
-    SYS_semctl,
-    SYS_msgget,
-    SYS_msgsnd,
-    SYS_msgrcv,
-    SYS_msgctl,
-    SYS_mq_open,
-    SYS_mq_unlink,
-    SYS_ioprio_set,
-    SYS_fanotify_init,
-    SYS_fchown,
-    SYS_fchownat,
-    #[cfg(target_arch = "x86_64")]
-    SYS_chown,
-    #[cfg(target_arch = "x86_64")]
-    SYS_lchown,
-    #[cfg(target_arch = "x86_64")]
-    SYS_utime,
-    #[cfg(target_arch = "x86_64")]
-    SYS_utimes,
-    #[cfg(target_arch = "x86_64")]
-    SYS_futimesat,
-];
+use refused::Test;
 
 const ATTRIBUTES: &[c_long] = &[
     SYS_getxattr,
@@ -97,13 +37,6 @@ const ATTRIBUTES: &[c_long] = &[
 const UNKNOWN: &[c_long] = &[SYS_clone3, SYS_io_uring_setup, SYS_openat2];
 /// Every later call is unknown too, until someone has read what it does. So are x32's.
 const FIRST_UNREAD: c_long = SYS_fchmodat2;
-
-/// Requests that give a descriptor's signals to another process, or change a file's attributes.
-const FIOSETOWN: c_int = 0x8901;
-const SIOCSPGRP: c_int = 0x8902;
-const F_SETOWN_EX: c_int = 15;
-const FS_IOC_FSSETXATTR: c_int = 0x401c_5820;
-const FS_IOC_ENABLE_VERITY: c_int = 0x4080_6685;
 
 type Rules = BTreeMap<c_long, Vec<SeccompRule>>;
 type Compiled<T> = Result<T, BackendError>;
@@ -176,80 +109,11 @@ fn unknown_calls(has_namespaces: bool) -> BpfProgram {
 }
 
 fn refusals(has_namespaces: bool, abi: ABI, is_mediated: bool) -> Compiled<BpfProgram> {
-    let mut rules: Rules = always(REFUSED).collect();
-    let mut refuse = |call, tests: &[(u8, SeccompCmpOp, c_int)]| {
-        rule(tests.iter().cloned()).map(|rule| rules.entry(call).or_default().push(rule))
-    };
-    let has = |argument, flags: c_int| (argument, MaskedEq(flags as u64), flags);
-    let is_type = |kind| (1, MaskedEq(0xf), kind);
-
-    refuse(SYS_clone, &[has(0, CLONE_NEWUSER)])?;
-    refuse(SYS_unshare, &[has(0, CLONE_NEWUSER)])?;
-    for request in [TIOCSTI, TIOCLINUX] {
-        refuse(SYS_ioctl, &[(1, Eq, request as c_int)])?;
+    let mut rules = Rules::new();
+    for (call, tests) in refused::all(has_namespaces, abi, is_mediated) {
+        let only_if = (!tests.is_empty()).then(|| rule(tests)).transpose()?;
+        rules.entry(call).or_default().extend(only_if);
     }
-    // Other families, such as vsock, reach beyond the network namespace.
-    refuse(SYS_socket, &[AF_INET, AF_INET6, AF_UNIX, AF_NETLINK].map(|family| (0, Ne, family)))?;
-    refuse(SYS_socketpair, &[(0, Ne, AF_UNIX)])?;
-    // Before ABI 9, Landlock cannot tell the program's own sockets from another's.
-    if abi < ABI::V9 || !has_namespaces {
-        // A datagram names its address in memory, where neither a filter nor init can judge it.
-        for (call, kind) in [SYS_socket, SYS_socketpair]
-            .into_iter()
-            .flat_map(|call| [(call, SOCK_DGRAM), (call, SOCK_RAW)])
-        {
-            refuse(call, &[(0, Eq, AF_UNIX), is_type(kind)])?;
-        }
-        if !is_mediated {
-            refuse(SYS_socket, &[(0, Eq, AF_UNIX)])?;
-        }
-    }
-    if has_namespaces {
-        return compile(rules, SeccompAction::Errno(EPERM as u32));
-    }
-
-    // Plain TCP is left, and it goes nowhere but through `connect`.
-    refuse(SYS_socket, &[(0, Eq, AF_NETLINK)])?;
-    for kind in [SOCK_DGRAM, SOCK_RAW, SOCK_RDM, SOCK_SEQPACKET, SOCK_DCCP] {
-        refuse(SYS_socket, &[(0, Ne, AF_UNIX), is_type(kind)])?;
-    }
-    refuse(SYS_socket, &[(2, Ne, 0), (2, Ne, IPPROTO_TCP)])?;
-    for (call, flags) in [(SYS_sendto, 3), (SYS_sendmsg, 2), (SYS_sendmmsg, 3)] {
-        refuse(call, &[has(flags, MSG_FASTOPEN)])?;
-    }
-    // A process may set these for itself, which it names 0.
-    for call in [
-        SYS_prlimit64,
-        SYS_sched_setaffinity,
-        SYS_sched_setscheduler,
-        SYS_sched_setparam,
-        SYS_sched_setattr,
-        SYS_setpriority,
-    ] {
-        refuse(call, &[(0, Ne, 0)])?;
-    }
-    refuse(SYS_setpriority, &[(1, Ne, 0)])?;
-    for request in
-        [FIOSETOWN, SIOCSPGRP, FS_IOC_SETFLAGS as c_int, FS_IOC_FSSETXATTR, FS_IOC_ENABLE_VERITY]
-    {
-        refuse(SYS_ioctl, &[(1, Eq, request)])?;
-    }
-    for command in [F_SETOWN, F_SETOWN_EX].into_iter().filter(|_| abi < ABI::V6) {
-        refuse(SYS_fcntl, &[(1, Eq, command)])?;
-    }
-    if abi < ABI::V3 {
-        let truncates_unasked = |flags| {
-            [
-                (flags, MaskedEq((O_TRUNC | O_ACCMODE) as u64), O_TRUNC),
-                has(flags, O_TRUNC | O_ACCMODE),
-            ]
-        };
-        truncates_unasked(2).into_iter().try_for_each(|test| refuse(SYS_openat, &[test]))?;
-        #[cfg(target_arch = "x86_64")]
-        truncates_unasked(1).into_iter().try_for_each(|test| refuse(SYS_open, &[test]))?;
-        rules.insert(SYS_truncate, Vec::new());
-    }
-    rules.extend(always(REFUSED_WITHOUT_NAMESPACES));
     compile(rules, SeccompAction::Errno(EPERM as u32))
 }
 
@@ -263,9 +127,9 @@ fn compile(rules: Rules, action: SeccompAction) -> Compiled<BpfProgram> {
     SeccompFilter::new(rules, SeccompAction::Allow, action, ARCH.try_into()?)?.try_into()
 }
 
-/// Matches when every (argument, comparison, value) holds.
-fn rule(tests: impl IntoIterator<Item = (u8, SeccompCmpOp, c_int)>) -> Compiled<SeccompRule> {
-    let condition = |(argument, comparison, value): (u8, SeccompCmpOp, c_int)| {
+/// Matches when every test holds.
+fn rule(tests: impl IntoIterator<Item = Test>) -> Compiled<SeccompRule> {
+    let condition = |(argument, comparison, value): Test| {
         SeccompCondition::new(argument, SeccompCmpArgLen::Dword, comparison, (value as u32).into())
     };
     SeccompRule::new(tests.into_iter().map(condition).collect::<Result<_, _>>()?)

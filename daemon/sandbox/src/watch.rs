@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::Path;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use libc::c_long;
@@ -13,7 +14,7 @@ use nix::unistd::Pid;
 use rustix::fs::{AtFlags, StatxAttributes, StatxFlags, statx};
 
 use crate::error::{Result, Step};
-use crate::guard::{apply, open_if_present};
+use crate::guard::{apply, is_shut_by_own_folder, open_if_present};
 use crate::layout::Layout;
 use crate::mediator::may_create;
 use crate::notify::Call;
@@ -106,32 +107,29 @@ impl Watch {
         self.cover_all(!sees_calls || !self.suspects.is_empty())
     }
 
+    /// A failure at one guard does not keep the others from being renewed.
     fn cover_all(&mut self, is_suspect: bool) -> Result<Option<Ending>> {
-        let (mut watched, mut intrusion) = (HashSet::new(), None);
+        let (mut watched, mut intrusion, mut outcome) = (HashSet::new(), None, Ok(None));
         for guard in &mut self.guards {
             let path = guard.entry.path.clone();
-            let events =
-                AddWatchFlags::IN_CREATE | AddWatchFlags::IN_MOVE | AddWatchFlags::IN_DELETE;
-            for parent in
-                path.ancestors().skip(1).take_while(|parent| watched.insert(parent.to_path_buf()))
-            {
-                match self.inotify.add_watch(parent, events) {
-                    Ok(_)
-                    | Err(
-                        nix::Error::EACCES
-                        | nix::Error::ENOENT
-                        | nix::Error::ENOTDIR
-                        | nix::Error::ELOOP,
-                    ) => {}
-                    Err(error) => {
-                        return Err(error).step(format_args!("watch {}", parent.display()));
-                    }
-                }
-            }
-            let found = guard.renew(is_suspect).step(format_args!("guard {}", path.display()))?;
-            intrusion = intrusion.or(found);
+            let mut parents =
+                path.ancestors().skip(1).take_while(|parent| watched.insert(parent.to_path_buf()));
+            let watching = parents.try_for_each(|parent| watch_folder(&self.inotify, parent));
+            let found = guard.renew(is_suspect).step(format_args!("guard {}", path.display()));
+            intrusion = intrusion.or(found.clone().ok().flatten());
+            outcome = outcome.and(watching).and(found);
         }
-        Ok(intrusion)
+        if intrusion.is_some() { Ok(intrusion) } else { outcome }
+    }
+}
+
+fn watch_folder(inotify: &Inotify, folder: &Path) -> Result<()> {
+    use nix::Error;
+    let events = AddWatchFlags::IN_CREATE | AddWatchFlags::IN_MOVE | AddWatchFlags::IN_DELETE;
+    match inotify.add_watch(folder, events) {
+        Ok(_) | Err(Error::ENOENT | Error::ENOTDIR | Error::ELOOP) => Ok(()),
+        Err(Error::EACCES) if !is_shut_by_own_folder(folder) => Ok(()),
+        Err(error) => Err(error).step(format_args!("watch {}", folder.display())),
     }
 }
 
@@ -173,13 +171,13 @@ fn is_mount(target: &OwnedFd) -> io::Result<bool> {
     Ok(status.stx_attributes.contains(StatxAttributes::MOUNT_ROOT))
 }
 
-/// A thread that is running may still be, for all that can be told.
+/// A thread that is running may still be, for all that can be told. So may one that hides its state.
 fn is_still_in(thread: i32, call: c_long) -> bool {
-    let state = std::fs::read_to_string(format!("/proc/{thread}/syscall")).unwrap_or_default();
-    state
-        .split_whitespace()
-        .next()
-        .is_some_and(|first| first == "running" || first.parse() == Ok(call))
+    match std::fs::read_to_string(format!("/proc/{thread}/syscall")) {
+        Ok(state) => (state.split_whitespace().next())
+            .is_some_and(|first| first == "running" || first.parse() == Ok(call)),
+        Err(error) => error.kind() == io::ErrorKind::PermissionDenied,
+    }
 }
 
 impl AsFd for Watch {

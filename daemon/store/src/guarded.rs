@@ -1,6 +1,8 @@
 //! The files inside a write grant that would make other programs run a server's code.
 
 use std::collections::VecDeque;
+use std::fs::{DirEntry, Metadata};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::Folders;
@@ -72,6 +74,8 @@ pub struct Guarded {
     pub paths: Vec<PathBuf>,
     /// Folders that hold some of them, and must stay where they are.
     pub repositories: Vec<PathBuf>,
+    /// Something of the user's whose mode kept it from being searched. A server could make it readable again.
+    pub unsearched: Option<PathBuf>,
 }
 
 /// Whether a path is, or lies in, one that would be guarded.
@@ -95,7 +99,7 @@ impl Folders {
         for _ in 0..MAX_FOLDERS {
             let Some(folder) = queue.pop_front() else { break };
             let mut is_project = folder == grant;
-            for entry in folder.read_dir().into_iter().flatten().flatten() {
+            for entry in guarded.search(&folder) {
                 let name = entry.file_name().to_string_lossy().into_owned();
                 is_project |= name == ".git" || IN_ANY_FOLDER.contains(&name.as_str());
                 if entry.file_type().is_ok_and(|kind| kind.is_dir())
@@ -115,21 +119,35 @@ impl Folders {
 }
 
 impl Guarded {
+    fn search(&mut self, folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+        if folder.is_dir() {
+            self.note_mode(folder, 0o500);
+        }
+        folder.read_dir().into_iter().flatten().flatten()
+    }
+
+    fn note_mode(&mut self, path: &Path, needed: u32) {
+        let is_shut = |status: Metadata| {
+            status.uid() == nix::unistd::getuid().as_raw() && status.mode() & needed != needed
+        };
+        if path.metadata().is_ok_and(is_shut) {
+            self.unsearched.get_or_insert_with(|| path.into());
+        }
+    }
+
     /// As a file or a link, `.git` says where the repository is.
     fn add_repository(&mut self, git: &Path) {
         if !git.symlink_metadata().is_ok_and(|status| status.is_dir()) {
             return self.paths.push(git.into());
         }
+        self.note_mode(git, 0o500);
         self.repositories.push(git.into());
         self.paths.extend(IN_GIT.iter().map(|name| git.join(name)));
         self.add_hooks_elsewhere(git);
         let mut inner = vec![git.join("modules"), git.join("worktrees")];
         while let Some(folder) = inner.pop() {
-            let children = folder
-                .read_dir()
-                .into_iter()
-                .flatten()
-                .flatten()
+            let children = self
+                .search(&folder)
                 .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
             for child in children.map(|entry| entry.path()) {
                 if child.join("HEAD").exists() {
@@ -144,6 +162,7 @@ impl Guarded {
     /// Projects keep their hooks under version control, and point git at them by a setting or by links.
     fn add_hooks_elsewhere(&mut self, git: &Path) {
         let config = git.join("config");
+        self.note_mode(&config, 0o400);
         let settings = String::from_utf8_lossy(
             &config.is_file().then(|| std::fs::read(config).ok()).flatten().unwrap_or_default(),
         )
@@ -155,7 +174,7 @@ impl Guarded {
         let named =
             values.map(|(_, value)| git.with_file_name("").join(value.trim().trim_matches('"')));
         for folder in named.chain([git.join("hooks")]) {
-            let hooks = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+            let hooks = self.search(&folder).map(|entry| entry.path());
             self.paths.extend(hooks.filter(|hook| hook.is_symlink()).chain([folder]));
         }
     }

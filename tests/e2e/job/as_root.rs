@@ -130,3 +130,14 @@ fn the_service_takes_over_from_a_daemon_started_on_demand() {
         "#,
     );
 }
+
+#[test]
+fn namespaces_work_however_proc_keeps_access_times() {
+    let world = World::new();
+    for option in ["noatime", "strictatime", "relatime,nodiratime"] {
+        let mount = format!("mount -t proc -o {option} proc /proc");
+        let shown = world.sh(&format!("unshare -m sh -c '{mount} && mcpctl doctor || true'"));
+        super::puppet::has(&shown, "amespaces");
+        super::puppet::lacks(&shown, "without namespaces");
+    }
+}

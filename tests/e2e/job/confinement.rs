@@ -7,10 +7,12 @@ use std::os::unix::fs::symlink;
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 use std::process::{Child, Command, Stdio};
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::json;
 
 use super::puppet::{PYTHON, has, lacks};
-use crate::support::{Era, Host, Ran, World, eventually, program};
+use crate::support::{Era, Host, Ran, World, descendants, eventually, program};
 
 /// The variables that make a daemon choose a kind of sandbox, and perhaps [`NO_NAMESPACES`].
 pub type Tier = &'static [(&'static str, &'static str)];
@@ -113,6 +115,9 @@ in_each_tier![
     nothing_is_inherited,
     no_socket_is_in_reach,
     no_process_is_in_reach_or_outlives_the_daemon,
+    init_cannot_be_hindered_or_replaced,
+    a_signal_to_every_process_of_mcpctl_leaves_no_orphan,
+    file_systems_make_no_snapshot_and_change_no_key,
 ];
 
 fn only_granted_files_are_open(tier: Tier) {
@@ -135,6 +140,8 @@ fn only_granted_files_are_open(tier: Tier) {
     let (daemon, script) = (trial.daemon.id(), world.path("code/puppet.py"));
     for code in [
         format!("read('{diary}')"),
+        // The mode that is for ioctl alone
+        format!("os.open('{diary}', 3)"),
         format!("write('{home}/planted')"),
         format!("read('{desk}/../diary')"),
         format!("read('{desk}/absolute')"),
@@ -279,6 +286,47 @@ fn no_process_is_in_reach_or_outlives_the_daemon(tier: Tier) {
     eventually("its TMPDIR is gone", || !fs::exists(&scratch).unwrap());
 }
 
+fn init_cannot_be_hindered_or_replaced(tier: Tier) {
+    let world = World::new();
+    let mut trial = Trial::new(&world, tier, &[]);
+    trial.refuses("resource.prlimit(os.getppid(), resource.RLIMIT_NOFILE)");
+    trial.allows("resource.prlimit(0, resource.RLIMIT_NOFILE)");
+    // With no filter to read, a call that gets through fails with EFAULT.
+    let seccomp = |flags| format!("libc('syscall', {}, 1, {flags}, 0)", nix::libc::SYS_seccomp);
+    assert_eq!(trial.confined.eval(&seccomp(0)), "refused: EFAULT");
+    let listener = nix::libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    assert_eq!(trial.confined.eval(&seccomp(listener)), "refused: EPERM");
+}
+
+fn a_signal_to_every_process_of_mcpctl_leaves_no_orphan(tier: Tier) {
+    let world = World::new();
+    let lock = world.write("desk/lock", "");
+    let mut trial = Trial::new(&world, tier, &["--write", &world.path("desk")]);
+    trial.allows(&format!("os.system('setsid -f flock {lock} sleep 99 >/dev/null')"));
+    let is_free = || File::open(&lock).unwrap().try_lock().is_ok();
+    eventually("the grandchild runs", || !is_free());
+    let daemon = trial.daemon.id() as i32;
+    let is_own = |process: &i32| {
+        fs::read(format!("/proc/{process}/cmdline")).is_ok_and(|line| line.starts_with(b"mcpctl\0"))
+    };
+    let own = Vec::from_iter(descendants(daemon).into_iter().filter(is_own));
+    assert_eq!(own.len(), if has_namespaces(tier) { 2 } else { 3 });
+    for process in own.into_iter().chain([daemon]) {
+        kill(Pid::from_raw(process), Signal::SIGTERM).unwrap();
+    }
+    eventually("the grandchild has ended", is_free);
+}
+
+fn file_systems_make_no_snapshot_and_change_no_key(tier: Tier) {
+    let world = World::new();
+    let mut trial = Trial::new(&world, tier, &[]);
+    // A pipe knows none of these, and says so to any that reaches it.
+    let mut ask = |request: u32| trial.confined.eval(&format!("libc('ioctl', 0, {request}, 0)"));
+    let (snapshot, remove_key, clone, pipes_own) = (0x5000_9417, 0xc040_6618, 0x4004_9409, 0x541b);
+    assert_eq!([ask(snapshot), ask(remove_key)], ["refused: EPERM"; 2]);
+    [ask(clone), ask(pipes_own)].iter().for_each(|outcome| lacks(outcome, "EPERM"));
+}
+
 /// Shows that the older tiers above are really in force.
 #[test]
 fn the_landlock_limit_takes_effect() {
@@ -305,6 +353,22 @@ fn without_landlock_nothing_runs() {
 
     world.fails(&add);
     assert!(fs::exists(&marker).unwrap());
+}
+
+#[test]
+fn a_folder_that_cannot_be_searched_for_hooks_stops_the_launch() {
+    let world = World::new();
+    world.repository("desk/inner");
+    world.add_puppet(&["--write", &world.path("desk")]);
+    for shut in ["desk/inner", "desk/inner/.git", "desk/inner/.git/config"] {
+        world.sh(&format!("chmod 0 {shut}"));
+        world.ok(&["shutdown"]);
+        has(world.fails(&["call", "p__run"]), "cannot be guarded");
+        has(world.ok(&["logs", "p"]), &format!("{}\n", world.path(shut)));
+        world.sh(&format!("chmod u+rwX {shut}"));
+    }
+    let settings = world.path("desk/inner/.git/config");
+    assert_eq!(world.eval(&format!("write('{settings}')")), "refused: EROFS");
 }
 
 /// The sandbox's own /var/tmp lies above such a grant, and Landlock's rights are inherited.

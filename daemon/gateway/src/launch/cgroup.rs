@@ -59,6 +59,8 @@ impl Cgroup {
         let cgroup = Self(root.join(format!("server-{name}-{}", &mcpctl_store::random_id()[..8])));
         fs::create_dir(&cgroup.0)?;
         fs::write(cgroup.0.join("memory.max"), policy.memory().as_u64().to_string())?;
+        // The file is missing where swap is not accounted for.
+        let _ = fs::write(cgroup.0.join("memory.swap.max"), policy.memory().as_u64().to_string());
         fs::write(cgroup.0.join("pids.max"), policy.processes().to_string())?;
         Ok(cgroup)
     }

@@ -84,6 +84,11 @@ pub enum LaunchError {
         "without namespaces, the hooks and settings in its write grant cannot be guarded; accept that with `mcpctl allow {0} --expose-hooks`, or see `mcpctl doctor`"
     )]
     Hooks(ServerName),
+    /// The server may have chosen the name, so it is kept out of the message.
+    #[error(
+        "a folder in its write grant cannot be read, so hooks and settings there cannot be guarded; run `chmod u+rX` on it"
+    )]
+    Unsearched(String),
     #[error(transparent)]
     Code(#[from] CodeError),
     #[error(transparent)]
@@ -118,7 +123,7 @@ impl LaunchError {
     /// The server's own words on it, which are for the user and never for hosts.
     pub fn detail(&self) -> &str {
         match self {
-            LaunchError::Refused { error, .. } => error,
+            LaunchError::Refused { error, .. } | LaunchError::Unsearched(error) => error,
             LaunchError::Remote(error) => &error.detail,
             _ => "",
         }

@@ -175,16 +175,17 @@ fn guarded(
     tier: &Tier,
 ) -> Result<Vec<Entry>, LaunchError> {
     let mut entries = Vec::new();
+    if *tier != Tier::Namespaces && policy.expose_hooks {
+        return Ok(entries);
+    }
     for (grant, _) in policy.grants().filter(|(_, access)| *access == Access::Write) {
+        let guarded = folders.guarded_in(grant);
+        if let Some(path) = guarded.unsearched {
+            return Err(LaunchError::Unsearched(path.display().to_string()));
+        }
         if *tier == Tier::Namespaces {
-            entries.extend(
-                folders
-                    .guarded_in(grant)
-                    .paths
-                    .iter()
-                    .flat_map(|path| guard(path, Kind::Freeze, policy)),
-            );
-        } else if !policy.expose_hooks && folders.guarded_in(grant).example().is_some() {
+            entries.extend(guarded.paths.iter().flat_map(|path| guard(path, Kind::Freeze, policy)));
+        } else if guarded.example().is_some() {
             return Err(LaunchError::Hooks(subject.name.clone()));
         }
     }
