@@ -105,7 +105,21 @@ impl Groups {
         self.0[group as usize]
     }
 
+    pub fn with(self, other: Groups) -> Self {
+        Self(std::array::from_fn(|index| self.0[index] || other.0[index]))
+    }
+
+    pub fn includes(self, other: Groups) -> bool {
+        self.with(other) == self
+    }
+
     pub fn is_empty(self) -> bool {
         self == Self::default()
+    }
+}
+
+impl From<Group> for Groups {
+    fn from(group: Group) -> Self {
+        Self(Group::ALL.map(|each| each == group))
     }
 }

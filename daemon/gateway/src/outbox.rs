@@ -23,6 +23,8 @@ struct Shared {
     text: RefCell<String>,
     /// Bytes not yet written, over all streams of one peer.
     backlog: Rc<Cell<usize>>,
+    /// The part of `text` that came through `tell`.
+    told: Cell<usize>,
     senders: Cell<usize>,
     closed: Cell<bool>,
     waker: Cell<Option<Waker>>,
@@ -81,10 +83,25 @@ impl Outbox {
 
     /// Sends nothing and returns false if the message is longer than `max_bytes`.
     pub fn send_within(&self, max_bytes: usize, message: impl Display) -> bool {
-        let shared = &self.0;
         if self.is_full() {
-            shared.close();
+            self.0.close();
         }
+        self.append(max_bytes, message)
+    }
+
+    /// For mcpctl's own words to a server, which no backlog of calls may displace. They are dropped
+    /// only if the server has left megabytes of them unread.
+    pub fn tell(&self, message: impl Display) {
+        let Shared { told, backlog, .. } = &*self.0;
+        if told.get() < DROP_ABOVE {
+            let before = backlog.get();
+            self.append(usize::MAX, message);
+            told.set(told.get() + backlog.get() - before);
+        }
+    }
+
+    fn append(&self, max_bytes: usize, message: impl Display) -> bool {
+        let shared = &self.0;
         if shared.closed.get() {
             return true;
         }
@@ -147,6 +164,7 @@ impl Drain {
         if !text.is_empty() {
             std::mem::swap(&mut *text, lines);
             self.taken = lines.len();
+            self.shared.told.set(0);
             return Poll::Ready(true);
         }
         if self.is_finished_with(&text) {

@@ -127,6 +127,10 @@ impl Question {
         requests.iter().map(admit).collect()
     }
 
+    pub fn params(&self) -> &str {
+        &self.params
+    }
+
     pub fn size(&self) -> usize {
         self.params.len()
     }

@@ -101,6 +101,10 @@ fn each_session_is_a_host_until_it_is_deleted() {
     call(&web, &first, "p__touch", json!({"uri": "note://a"}));
     assert_eq!(stream.message().unwrap()["method"], "notifications/resources/updated");
 
+    for method in ["GET", "DELETE"] {
+        let headers = [(SESSION, first.as_str()), ("MCP-Protocol-Version", "junk")];
+        assert_eq!(web.send(method, &headers, "").status, 400);
+    }
     assert_eq!(web.send("DELETE", &[(SESSION, &first)], "").status, 200);
     assert_eq!(call(&web, &first, "p__echo", json!({})).status, 404);
     assert_eq!(world.server_processes().len(), 1);

@@ -95,14 +95,15 @@ fn a_server_that_does_not_survive_discover_works_as_legacy() {
 fn every_page_is_listed_and_a_stuck_cursor_ends_the_listing() {
     let world = World::new();
     let extra: Vec<String> = (0..30).map(|number| format!("t{number}")).collect();
-    world.quirk("stuck", "stuck-cursor", json!(true));
-    for server in ["paged", "stuck"] {
+    let servers = ["paged", "stuck-cursor", "empty-cursor", "empty-for-last"];
+    for server in servers {
+        world.quirk(server, server, json!(true));
         world.quirk(server, "names", json!(extra));
         world.puppet(server, Era::Modern.revision(), &[]);
     }
     let mut host = world.host(Era::Legacy);
     let names = host.tool_names();
-    for server in ["paged", "stuck"] {
+    for server in servers {
         for tool in &extra {
             assert_eq!(
                 names.iter().filter(|name| **name == format!("{server}__{tool}")).count(),

@@ -64,7 +64,7 @@ impl Connection {
             Object::parse(&result).ok().and_then(|result| Greeting::read(self.era, &result));
         let greeting = greeting.ok_or(LaunchError::Revision)?;
         if self.era == Era::Legacy {
-            self.input.send(r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#);
+            self.input.tell(r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#);
         }
         Ok(greeting)
     }
@@ -99,7 +99,7 @@ impl Connection {
 
     fn send(&self, method: &str, params: Object) -> u64 {
         let id = self.next_id.replace(self.next_id.get() + 2);
-        self.input.send(compose::request(id, method, params));
+        self.input.tell(compose::request(id, method, params));
         id
     }
 
@@ -166,7 +166,7 @@ impl Connection {
             }
         } else if let Some(id) = skim.request_id().filter(|_| skim.has_method()) {
             let error = RpcError::invalid_request(format!("The request {problem}"));
-            self.input.offer(usize::MAX, compose::error(id, error));
+            self.input.tell(compose::error(id, error));
         }
     }
 

@@ -170,8 +170,8 @@ async fn attempt(
     let hear = |heard: Heard, mask: &dyn Fn() -> Mask| match heard {
         Heard::Message(Message::Request { id, method, .. }, _) => {
             match answer_alone(&method, &granted) {
-                Ok(result) => connection.input.send(compose::result(id, result)),
-                Err(error) => connection.input.send(compose::error(id, error)),
+                Ok(result) => connection.input.tell(compose::result(id, result)),
+                Err(error) => connection.input.tell(compose::error(id, error)),
             }
         }
         Heard::Message(Message::Notification { method, .. }, _)

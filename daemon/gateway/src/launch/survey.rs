@@ -114,23 +114,31 @@ async fn pages(connection: &Connection, list: List) -> Result<Vec<String>, Launc
     let (mut texts, mut bytes, mut cursors) = (Vec::new(), 0, HashSet::new());
     let mut params = greeting::own_params(connection.era);
     loop {
-        let answer = connection.request(method, params.clone()).await?;
+        let may_be_over = params.get("cursor") == Some(r#""""#);
+        let answer = match connection.request(method, params.clone()).await {
+            // An empty cursor is a cursor, but some servers mean the end by it.
+            Err(LaunchError::Refused { .. }) if may_be_over => return Ok(texts),
+            answer => answer?,
+        };
         let page = Object::parse(&answer).unwrap_or_default();
         let lifetime = page.get("ttlMs").and_then(|ms| ms.parse().ok()).map(Duration::from_millis);
         if list.kind().is_some() {
             connection.list_lifetime.update(|known| known.into_iter().chain(lifetime).min());
         }
         let listed = page.get(list.field()).map_or(Some(Vec::new()), items);
-        texts.extend(
-            listed.ok_or_else(|| unusable("holds no list".into()))?.into_iter().map(str::to_owned),
-        );
+        let listed = listed.ok_or_else(|| unusable("holds no list".into()))?;
+        // And others begin again at it.
+        if may_be_over && listed.first().copied() == texts.first().map(String::as_str) {
+            return Ok(texts);
+        }
+        texts.extend(listed.into_iter().map(str::to_owned));
         bytes += answer.len();
         if texts.len().max(cursors.len()) > MAX_ITEMS || bytes > MAX_MESSAGE {
             let problem =
                 format!("is past the limit of {MAX_ITEMS} items or {} MiB", MAX_MESSAGE >> 20);
             return if list == List::Resources { Ok(texts) } else { Err(unusable(problem)) };
         }
-        match page.get("nextCursor").filter(|cursor| *cursor != r#""""#) {
+        match page.get("nextCursor") {
             Some(cursor) if cursors.insert(cursor.to_owned()) => {
                 params.set("cursor", cursor.to_owned())
             }

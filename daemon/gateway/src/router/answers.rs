@@ -6,7 +6,8 @@ use mcpctl_protocol::question::{self, Question};
 use mcpctl_protocol::{Era, Message, Object, Outcome, RpcError, code, quote, tasks, translate};
 
 use super::call::Call;
-use super::{CallId, ProcessId, Router};
+use super::reply::Reply;
+use super::{CallId, ProcessId, Router, visits};
 use crate::catalog::Server;
 use crate::launch::Heard;
 
@@ -23,11 +24,15 @@ impl Router {
                 );
                 self.fail(call, RpcError::internal(message));
             }
-            Heard::Message(Message::Response { id: request, outcome }, _) => {
-                match self.call_at(id, request) {
-                    Some(call) => self.server_answered(call, outcome),
-                    None if outcome.is_ok() => self.listen_ended(id, request),
-                    None => {}
+            Heard::Message(Message::Response { id: request, outcome }, line) => {
+                match (self.call_at(id, request), outcome) {
+                    (Some(call), outcome) => self.server_answered(call, outcome),
+                    (None, Ok(result)) => {
+                        self.listen_ended(id, request);
+                        self.cancel_unwanted_task(id, request, &result);
+                    }
+                    // It could not tell which request it meant, and nor can the router.
+                    (None, Err(_)) => return (request == "null").then_some(line.as_bytes()),
                 }
             }
             Heard::Message(Message::Request { id: request, method, params }, _) => {
@@ -91,28 +96,11 @@ impl Router {
                 Ok(()) => reply.result(result, server.era),
                 Err(error) => reply.error(error),
             },
-            Err(mut error) => {
+            Err(error) => {
                 if call.method == "resources/subscribe" {
                     self.undo_subscribe(&call);
                 }
-                match url_questions(&call, server, &error) {
-                    Some(Ok(requests)) => {
-                        reply.result(question::input_required(requests, None), Era::Modern)
-                    }
-                    Some(Err(refusal)) => reply.error(refusal),
-                    None => {
-                        translate::error(&mut error, call.method, server.era, call.caller.era());
-                        if call.met_refusal {
-                            let message = format!(
-                                "{} (mcpctl: {})",
-                                error.string("message").unwrap_or_default(),
-                                refusal_note(server)
-                            );
-                            error.set("message", quote(&message));
-                        }
-                        reply.error(error);
-                    }
-                }
+                relay_error(&call, server, reply, error);
             }
         }
     }
@@ -143,6 +131,27 @@ impl Router {
     }
 }
 
+fn relay_error(call: &Call, server: &Server, reply: Reply, mut error: Object) {
+    // mcpctl offers completions for all servers, whether or not each does.
+    if (call.method, RpcError::code_of(&error))
+        == ("completion/complete", Some(code::METHOD_NOT_FOUND))
+    {
+        return reply.ok(Object::default().with("completion", r#"{"values":[]}"#));
+    }
+    match visits::admit(call, server, &mut error) {
+        Ok(Some(requests)) => {
+            return reply.result(question::input_required(requests, None), Era::Modern);
+        }
+        Ok(None) => translate::error(&mut error, call.method, server.era, call.caller.era()),
+        Err(refusal) => return reply.error(refusal),
+    }
+    if call.met_refusal {
+        let message = error.string("message").unwrap_or_default();
+        error.set("message", quote(&format!("{message} (mcpctl: {})", refusal_note(server))));
+    }
+    reply.error(error);
+}
+
 /// What was refused is the server's own text, so this only says where to find it.
 pub(super) fn refusal_note(Server { name, .. }: &Server) -> String {
     format!(
@@ -168,25 +177,4 @@ pub(super) fn mark_questions(
         object.remove("inputRequests");
     }
     Ok(())
-}
-
-/// A legacy server asks for a visit to a URL by an error, where a modern one asks by a result.
-fn url_questions(call: &Call, server: &Server, error: &Object) -> Option<Result<String, RpcError>> {
-    let applies = call.caller.era() == Era::Modern
-        && call.may_ask()
-        && RpcError::code_of(error) == Some(code::URL_ELICITATION_REQUIRED);
-    let data = error.object("data").filter(|_| applies)?;
-    let admit = |(index, params): (usize, &str)| {
-        let params = Object::parse(params).unwrap_or_default();
-        Ok((
-            format!("url-{index}"),
-            Question::admit("elicitation/create", params, &server.asker(), &call.caller)?,
-        ))
-    };
-    let questions: Result<Vec<_>, RpcError> =
-        data.items("elicitations").into_iter().enumerate().map(admit).collect();
-    let requests = |all: Vec<(String, Question)>| {
-        Question::as_input_requests(all.iter().map(|(key, question)| (key.as_str(), question)))
-    };
-    questions.map(|all| (!all.is_empty()).then(|| requests(all))).transpose()
 }

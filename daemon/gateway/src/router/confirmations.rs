@@ -48,8 +48,8 @@ enum Stage {
 }
 
 impl Confirmations {
-    pub fn is_waiting(&self) -> bool {
-        !self.waiting.is_empty()
+    pub fn replies(&self) -> impl Iterator<Item = &Reply> {
+        self.waiting.values().map(|each| &each.request.reply)
     }
 
     /// Returns the `requestState`.

@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::confirmations::Confirmations;
 use super::questions::Asked;
+use super::reply::Reply;
 use super::resources::Claims;
 use super::subscriptions::Listen;
 use super::{CallId, HostId, ProcessId, Router};
@@ -139,12 +140,13 @@ impl Router {
         self.withdraw_confirmations(id, |reply| reply.stream.is_closed());
     }
 
+    /// Whether someone is still there to be answered. A legacy call goes on when its stream closes.
     pub fn is_busy(&self, id: HostId) -> bool {
         self.hosts.get(&id).is_some_and(|host| {
-            let listens = host.listens.iter().any(|listen| listen.reply.is_some());
-            listens
-                || !host.calls.is_empty()
-                || host.confirmations.is_waiting()
+            let is_open = |reply: &Reply| !reply.stream.is_closed();
+            host.listens.iter().any(|listen| listen.reply.is_some())
+                || host.calls.iter().any(|call| self.calls[call].reply.as_ref().is_none_or(is_open))
+                || host.confirmations.replies().any(is_open)
                 || host.stream.as_ref().is_some_and(|stream| !stream.is_closed())
         })
     }

@@ -37,21 +37,18 @@ impl Router {
                 None => reply.error(RpcError::invalid_params("Invalid cursor")),
             };
         }
-        let mut awaited = Vec::new();
-        for id in self.hosts.get(&host).into_iter().flat_map(|host| host.processes.values()) {
-            let Some(process) =
-                self.processes.get_mut(id).filter(|process| process.listing.is_some())
-            else {
-                continue;
+        let used = self.hosts.get(&host).into_iter().flat_map(|host| host.processes.values());
+        let mut awaited = Vec::from_iter(used.copied());
+        awaited.retain(|id| {
+            let Some(process) = self.processes.get(id).filter(|each| each.listing.is_some()) else {
+                return false;
             };
-            // Resources come and go without notice.
-            if list == List::Resources && process.features.resources {
-                process.stale.insert(Group::Resources);
+            if list != List::Resources || !process.features.resources {
+                return !process.is_checked();
             }
-            if !process.is_checked() {
-                awaited.push(*id);
-            }
-        }
+            self.refresh_resources(*id);
+            true
+        });
         if awaited.is_empty() || self.deferred.len() >= MAX_DEFERRED {
             return self.answer_list(host, reply, list, 0);
         }

@@ -1,8 +1,10 @@
 //! Decides where every message goes. It does no I/O: lines come in with the time, and go out
 //! through outboxes, while launches and records are ordered from the supervisor.
 
+mod admission;
 mod answers;
 mod call;
+mod cancellation;
 mod confirmations;
 mod host;
 mod listing;
@@ -23,6 +25,7 @@ mod tasks;
 mod tests;
 mod timers;
 mod upstream;
+mod visits;
 
 use std::rc::Rc;
 use std::sync::Arc;

@@ -140,7 +140,7 @@ impl Router {
         {
             process.log_level = Some(level);
             let params = Object::default().with("level", level.json());
-            process.input.offer(usize::MAX, compose::request(request, "logging/setLevel", params));
+            process.input.tell(compose::request(request, "logging/setLevel", params));
         }
     }
 }

@@ -51,13 +51,10 @@ impl Parking {
 
     pub fn refuse_open(&self, server: &Outbox) {
         for open in &self.open {
-            server.offer(
-                usize::MAX,
-                compose::error(
-                    &open.request,
-                    RpcError::internal("mcpctl: the host gave no answer."),
-                ),
-            );
+            server.tell(compose::error(
+                &open.request,
+                RpcError::internal("mcpctl: the host gave no answer."),
+            ));
         }
     }
 

@@ -55,6 +55,8 @@ pub struct Process {
     pub log_level: Option<LogLevel>,
     pub subscribed: Upstream,
     pub tasks: HashMap<String, Task>,
+    /// Cancelled calls that were to make a task.
+    pub unwanted_tasks: BTreeSet<CallId>,
 }
 
 impl Process {
@@ -71,7 +73,7 @@ impl Process {
     }
 
     pub fn is_checked(&self) -> bool {
-        self.stale.is_empty() && !self.pace.is_surveying
+        self.stale.is_empty() && self.pace.under_way.is_none_or(Groups::is_empty)
     }
 
     pub fn is_eager(&self) -> bool {
@@ -163,6 +165,7 @@ impl Router {
             log_level: None,
             subscribed: Upstream::default(),
             tasks: HashMap::new(),
+            unwanted_tasks: BTreeSet::new(),
         };
         self.processes.insert(id, process);
         self.order(Order::Launch(Job {

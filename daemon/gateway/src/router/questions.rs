@@ -76,8 +76,8 @@ impl Router {
             _ => answer_alone(method, &server.folders),
         };
         match refusal {
-            Ok(result) => input.offer(usize::MAX, compose::result(request, result)),
-            Err(error) => input.offer(usize::MAX, compose::error(request, error)),
+            Ok(result) => input.tell(compose::result(request, result)),
+            Err(error) => input.tell(compose::error(request, error)),
         }
     }
 
@@ -310,7 +310,7 @@ pub(super) fn too_many() -> RpcError {
 }
 
 /// The legacy era has no code for a missing capability.
-fn for_legacy(error: RpcError) -> RpcError {
+pub(super) fn for_legacy(error: RpcError) -> RpcError {
     if error.code == code::MISSING_CAPABILITY {
         RpcError::new(code::METHOD_NOT_FOUND, error.message)
     } else {

@@ -220,9 +220,7 @@ impl Router {
             }
             ("notifications/roots/list_changed", _) => {
                 for process in self.own_processes(host) {
-                    self.processes[&process]
-                        .input
-                        .offer(usize::MAX, compose::notification(method, "{}"));
+                    self.processes[&process].input.tell(compose::notification(method, "{}"));
                 }
             }
             _ => {}

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use mcpctl_protocol::{Object, RpcError, quote, translate, uri};
-use mcpctl_trust::{Key, Kind, ServerName};
+use mcpctl_trust::{Digest, Key, Kind, ServerName};
 
 use super::call::{Call, Request, Target};
 use super::subscriptions::Watch;
@@ -14,11 +14,11 @@ use crate::catalog::Server;
 const MAX_CLAIMS: usize = 50_000;
 pub const MAX_URI_BYTES: usize = 8 << 10;
 
-/// Who first showed a host each URI.
+/// Who first showed a host each URI. By its digest, since a server chooses its length.
 #[derive(Default)]
 pub struct Claims {
-    listed: HashMap<String, ServerName>,
-    linked: HashMap<String, ServerName>,
+    listed: HashMap<Digest, ServerName>,
+    linked: HashMap<Digest, ServerName>,
 }
 
 pub struct Route {
@@ -39,12 +39,13 @@ impl Route {
 }
 
 /// False if the table is full, and then the caller names the server in the URI instead.
-fn claim(claims: &mut HashMap<String, ServerName>, uri: &str, server: &ServerName) -> bool {
+fn claim(claims: &mut HashMap<Digest, ServerName>, uri: &str, server: &ServerName) -> bool {
     let has_room =
         claims.len() < MAX_CLAIMS && uri.len() <= MAX_URI_BYTES && uri::original(uri).is_none();
-    match claims.get(uri) {
+    let digest = Digest::of(uri);
+    match claims.get(&digest) {
         Some(first) => first == server,
-        None => has_room && claims.insert(uri.to_owned(), server.clone()).is_none(),
+        None => has_room && claims.insert(digest, server.clone()).is_none(),
     }
 }
 
@@ -89,7 +90,9 @@ impl Router {
             uri: real.into(),
             template,
         };
-        let claimant = |claims: &HashMap<String, ServerName>| source(claims.get(public)?.as_str());
+        let claimant = |claims: &HashMap<Digest, ServerName>| {
+            source(claims.get(&Digest::of(public))?.as_str())
+        };
         let candidates = || {
             self.sources_of(host)
                 .filter(|server| named.is_none_or(|named| Arc::ptr_eq(named, server)))
@@ -120,8 +123,10 @@ impl Router {
         let mut texts = Vec::new();
         for (server, offer) in &offers {
             for resource in &offer.resources {
-                let is_anothers_link =
-                    claims.linked.get(&resource.uri).is_some_and(|first| first != server);
+                let is_anothers_link = claims
+                    .linked
+                    .get(&Digest::of(&resource.uri))
+                    .is_some_and(|first| first != server);
                 texts.push(
                     if !is_anothers_link && claim(&mut claims.listed, &resource.uri, server) {
                         resource.text.clone()
@@ -140,16 +145,24 @@ impl Router {
 
     /// Makes the URIs in a result lead back to the server that gave them.
     pub(super) fn fit_uris(&mut self, call: &Call, server: &Server, result: &mut Object) {
-        let name = &server.name;
-        let rename = |item: &mut Object| {
-            if let Some(renamed) = item.string("uri").map(|real| uri::renamed(name.as_str(), &real))
-            {
-                item.set("uri", quote(&renamed));
-            }
-        };
         if call.target.resource.as_ref().is_some_and(|resource| resource.is_renamed) {
-            result.edit_each("contents", rename);
+            result.edit_each("contents", |item| rename(item, &server.name));
         }
+        self.fit_links(call.host, server, result);
+        if call.method == "tasks/get" {
+            self.fit_links_of_task(call.host, server, result);
+        }
+    }
+
+    /// A modern task that has finished holds its call's result.
+    pub(super) fn fit_links_of_task(&mut self, host: HostId, server: &Server, task: &mut Object) {
+        if task.mentions("result", "resource_link") && task.object("result").is_some() {
+            task.edit("result", |result| self.fit_links(host, server, result));
+        }
+    }
+
+    fn fit_links(&mut self, host: HostId, server: &Server, result: &mut Object) {
+        let name = &server.name;
         let mut note_link = |block: &mut Object| {
             let Some(link) = block
                 .string("uri")
@@ -157,15 +170,15 @@ impl Router {
             else {
                 return;
             };
-            let is_ours = match self.claimed(call.host, &link) {
+            let is_ours = match self.claimed(host, &link) {
                 Some(route) => route.server.name == *name && route.uri == link,
                 None => self
                     .hosts
-                    .get_mut(&call.host)
+                    .get_mut(&host)
                     .is_some_and(|host| claim(&mut host.claims.linked, &link, name)),
             };
             if !is_ours {
-                rename(block);
+                rename(block, name);
             }
         };
         if server.approved.features.resources && result.mentions("content", "resource_link") {
@@ -174,5 +187,11 @@ impl Router {
         if server.approved.features.resources && result.mentions("messages", "resource_link") {
             result.edit_each("messages", |message| message.edit("content", &mut note_link));
         }
+    }
+}
+
+fn rename(item: &mut Object, server: &ServerName) {
+    if let Some(renamed) = item.string("uri").map(|real| uri::renamed(server.as_str(), &real)) {
+        item.set("uri", quote(&renamed));
     }
 }

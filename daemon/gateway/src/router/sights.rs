@@ -6,6 +6,7 @@ use mcpctl_protocol::RpcError;
 use mcpctl_trust::Kind;
 
 use super::host::Host;
+use super::reply::Reply;
 use super::{CallId, HostId, ProcessId, Router};
 use crate::catalog::Server;
 use crate::sight::Sight;
@@ -60,12 +61,16 @@ impl Router {
         let hidden: Vec<ProcessId> =
             used.filter(|id| !self.sees(host, &self.processes[id].server)).collect();
         for process in hidden {
-            let calls = self.processes[&process].calls.iter().copied();
-            let calls: Vec<CallId> = calls.filter(|call| self.calls[call].host == id).collect();
+            let calls = self.hosts[&id].calls.iter().copied();
+            let calls: Vec<CallId> =
+                calls.filter(|call| self.calls[call].process == process).collect();
+            let replies = calls.iter().filter_map(|call| self.calls.get_mut(call)?.reply.take());
+            let replies: Vec<Reply> = replies.collect();
+            self.cancel_where(id, None, |call| call.process == process);
             let error = RpcError::internal(
                 "mcpctl: the server is no longer offered to this host. The call may have taken effect.",
             );
-            calls.into_iter().for_each(|call| self.fail(call, error.clone()));
+            replies.into_iter().for_each(|reply| reply.error(&error));
             self.withdraw_questions(id, |asked| asked.process == process);
             if let Some(host) = self.hosts.get_mut(&id) {
                 host.processes.retain(|_, used| *used != process);

@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use mcpctl_protocol::Object;
+use mcpctl_protocol::{Object, RpcError};
 use mcpctl_store::audit::{Event, Outcome, Record};
 use mcpctl_trust::{Features, Finding};
 
 use super::{Command, ProcessId, Router};
 use crate::catalog::{Catalog, Server};
 use crate::launch::Listing;
+use crate::lists::{Group, Groups};
 use crate::offer::Offer;
 
 /// Some servers announce a change at every listing. This many surveys may follow each other
@@ -19,7 +20,9 @@ const MAX_STREAK: usize = 3;
 const PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Pace {
-    pub is_surveying: bool,
+    /// The changed lists that the survey under way looks at. There are none if it only refreshes
+    /// the resources for a host, and then no call waits for it.
+    pub under_way: Option<Groups>,
     ended_at: Instant,
     streak: usize,
     /// Surveys in a row that the waiting calls have sat through.
@@ -29,7 +32,13 @@ pub struct Pace {
 
 impl Pace {
     pub fn starting(now: Instant) -> Self {
-        Self { is_surveying: true, ended_at: now, streak: 0, repeats: 0, found_news: false }
+        Self {
+            under_way: Some(Groups::ALL),
+            ended_at: now,
+            streak: 0,
+            repeats: 0,
+            found_news: false,
+        }
     }
 
     /// A call may well change a list.
@@ -42,7 +51,7 @@ impl Router {
     pub(super) fn consider_survey(&mut self, id: ProcessId, is_awaited: bool) {
         let Some(process) = self.processes.get_mut(&id) else { return };
         let pace = &mut process.pace;
-        if pace.is_surveying || process.stale.is_empty() {
+        if pace.under_way.is_some() || process.stale.is_empty() {
             return;
         }
         let pause_ends = pace.ended_at + PAUSE;
@@ -50,11 +59,34 @@ impl Router {
             pace.streak = 0;
         }
         if pace.streak < MAX_STREAK || is_awaited {
-            (pace.is_surveying, pace.streak) = (true, pace.streak + 1);
+            (pace.under_way, pace.streak) = (Some(process.stale), pace.streak + 1);
             let _ = process.commands.send(Command::Survey(std::mem::take(&mut process.stale)));
         } else if pace.found_news {
             self.wake_by(pause_ends);
         }
+    }
+
+    /// Resources come and go without notice, so a host's list asks the process again.
+    pub(super) fn refresh_resources(&mut self, id: ProcessId) {
+        let Some(process) = self.processes.get_mut(&id) else { return };
+        if !process.is_checked() {
+            process.stale.insert(Group::Resources);
+        } else if process.pace.under_way.replace(Groups::default()).is_none() {
+            let _ = process.commands.send(Command::Survey(Group::Resources.into()));
+        }
+    }
+
+    /// The server has answered a later survey with an error. Its running calls go on, and the next
+    /// one brings another survey.
+    pub fn survey_refused(&mut self, id: ProcessId, cause: &str) {
+        let Some(process) = self.processes.get_mut(&id) else { return };
+        let unchecked = process.pace.under_way.take().unwrap_or_default();
+        process.stale = process.stale.with(unchecked);
+        (process.pace.ended_at, process.pace.found_news) = (self.now, false);
+        for call in process.waiting.clone() {
+            self.fail(call, RpcError::internal(format!("mcpctl: {cause}")));
+        }
+        self.answer_deferred_after(id, false);
     }
 
     /// Takes up a survey that was put off while the server's lists were still changing.
@@ -70,11 +102,12 @@ impl Router {
         let is_news = process.listing.as_ref() != Some(&listing);
         (process.features, process.listing) = (features, Some(listing));
         process.note_heard(self.now);
-        process.pace =
-            Pace { is_surveying: false, ended_at: self.now, found_news: is_news, ..process.pace };
+        let covered = process.pace.under_way.take().unwrap_or_default();
+        (process.pace.ended_at, process.pace.found_news) = (self.now, is_news);
         // A change announced during a survey may have come too late for it.
-        let is_unsettled =
-            is_news && !process.stale.is_empty() && process.pace.repeats < MAX_STREAK;
+        let is_unsettled = (is_news || !covered.includes(process.stale))
+            && !process.stale.is_empty()
+            && process.pace.repeats < MAX_STREAK;
         process.pace.repeats = if is_unsettled { process.pace.repeats + 1 } else { 0 };
         if is_first {
             process.used_at = self.now;

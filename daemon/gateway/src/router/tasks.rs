@@ -147,11 +147,8 @@ impl Router {
         }
         let caller = task.as_ref().map(|task| task.caller);
         // A legacy server may report on a task before the result that announces it.
-        let Some(host) =
-            task.map(|task| task.host).or(process.owner).and_then(|host| self.hosts.get(&host))
-        else {
-            return;
-        };
+        let Some(host_id) = task.map(|task| task.host).or(process.owner) else { return };
+        let Some(host) = self.hosts.get(&host_id) else { return };
         let Some(caller) = caller.or(host.session.as_ref().map(|session| session.caller)) else {
             return;
         };
@@ -160,7 +157,10 @@ impl Router {
         {
             return;
         }
-        tasks::publish(&mut params, process.server.name.as_str());
+        let server = process.server.clone();
+        self.fit_links_of_task(host_id, &server, &mut params);
+        tasks::publish(&mut params, server.name.as_str());
+        let host = &self.hosts[&host_id];
         let public = params.string("taskId").unwrap_or_default();
         let wants = |listen: &&super::subscriptions::Listen| match method {
             "notifications/tasks" => listen.tasks.iter().any(|task| *task == public),

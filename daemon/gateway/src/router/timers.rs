@@ -137,10 +137,7 @@ impl Router {
                 let Some(process) = self.processes.get_mut(&id) else { return };
                 let era = process.server.era;
                 let method = if era == Era::Legacy { "ping" } else { "server/discover" };
-                process.input.offer(
-                    usize::MAX,
-                    compose::request(request, method, greeting::own_params(era)),
-                );
+                process.input.tell(compose::request(request, method, greeting::own_params(era)));
                 process.pulse.pinged_at = Some(self.now);
             }
         }

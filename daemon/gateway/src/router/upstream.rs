@@ -76,14 +76,14 @@ impl Router {
             for (method, uri) in
                 added.chain(before.difference(&uris).map(|uri| ("resources/unsubscribe", uri)))
             {
-                input.send(compose::request(
+                input.tell(compose::request(
                     self.new_id(),
                     method,
                     Object::default().with("uri", quote(uri)),
                 ));
             }
         } else if uris.is_empty() && tasks.is_empty() {
-            open.drain(..).for_each(|listen| input.send(compose::cancellation(listen)));
+            open.drain(..).for_each(|listen| input.tell(compose::cancellation(listen)));
         } else {
             let mut filter = Object::default();
             for (key, wanted) in [("resourceSubscriptions", &uris), ("taskIds", &tasks)]
@@ -94,11 +94,11 @@ impl Router {
             }
             // Of those not yet acknowledged, only the newest is of use.
             open.drain(open.len().min(1)..)
-                .for_each(|listen| input.send(compose::cancellation(listen)));
+                .for_each(|listen| input.tell(compose::cancellation(listen)));
             let listen = self.new_id();
             open.push(listen);
             let params = greeting::own_params(era).with("notifications", filter.to_string());
-            input.send(compose::request(listen, "subscriptions/listen", params));
+            input.tell(compose::request(listen, "subscriptions/listen", params));
         }
         if let Some(process) = self.processes.get_mut(&id) {
             process.subscribed = Upstream { uris, tasks, listens: open, renew_at: None };
@@ -113,7 +113,7 @@ impl Router {
             listens.iter().position(|listen| Some(*listen) == tag_of(params)).unwrap_or(0);
         listens
             .drain(..replaced)
-            .for_each(|listen| process.input.send(compose::cancellation(listen)));
+            .for_each(|listen| process.input.tell(compose::cancellation(listen)));
     }
 
     /// A modern server may end a listen that hosts still want.

@@ -82,14 +82,23 @@ impl Life<'_> {
                 .problems
                 .iter()
                 .for_each(|problem| note(log, format!("mcpctl: left out {problem}").as_bytes()));
+            state.route(|router| router.surveyed(id, greeting.features, admit(listing.clone())));
             loop {
-                state
-                    .route(|router| router.surveyed(id, greeting.features, admit(listing.clone())));
                 state.changed.notify_waiters();
                 let Some(groups) = wanted.recv().await else { return Ok(()) };
-                let renewed =
-                    timeout(hang_timeout, listing.renewed(connection, &greeting, groups)).await;
-                listing = renewed.map_err(|_| LaunchError::Silent(hang_timeout))??;
+                let renewed = timeout(hang_timeout, listing.renewed(connection, &greeting, groups));
+                match renewed.await.map_err(|_| LaunchError::Silent(hang_timeout))? {
+                    Err(error @ LaunchError::Refused { .. }) => {
+                        let cause = format!("`{}` could not be checked: {error}.", server.name);
+                        note(log, format!("mcpctl: {cause}").as_bytes());
+                        state.route(|router| router.survey_refused(id, &cause));
+                    }
+                    renewed => {
+                        listing = renewed?;
+                        let found = admit(listing.clone());
+                        state.route(|router| router.surveyed(id, greeting.features, found));
+                    }
+                }
             }
         };
         let obey = async {

@@ -39,6 +39,11 @@ pub fn era(head: &Parts, message: Option<&Message>) -> Result<Era, Refusal> {
     }
 }
 
+pub fn check_version(head: &Parts) -> Result<(), Refusal> {
+    let unknown = header(head, VERSION).filter(|declared| Revision::parse(declared).is_none());
+    unknown.map_or(Ok(()), |unknown| Err(Refusal::bad_request(unsupported_version(unknown), None)))
+}
+
 pub fn check_mirrors(
     head: &Parts,
     method: &str,

@@ -112,6 +112,9 @@ impl Endpoint {
         if head.uri.path() != "/mcp" {
             return Err(Refusal::new(StatusCode::NOT_FOUND, "The endpoint is /mcp"));
         }
+        if head.method != Method::POST && head.headers.contains_key(SESSION) {
+            headers::check_version(&head)?;
+        }
         match head.method {
             Method::POST => self.post(&head, &token, &read_body(body).await?).await,
             Method::GET if head.headers.contains_key(SESSION) => {

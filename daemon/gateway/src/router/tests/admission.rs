@@ -118,10 +118,12 @@ fn a_host_loses_its_calls_and_questions_with_a_server_that_is_hidden_from_it() {
     rig.profile("{'allow':['c__plain','b']}");
     host.gets_error("no longer offered");
     host.gets(CANCELLED);
+    own.gets(CANCELLED);
     own.gets("{'id':'q','error':{}}");
     assert_eq!([own.orders(), shared.orders()], ["stop", ""]);
     rig.profile("{'allow':['b'],'deny_in':{'/work':['b']}}");
     inside.gets_error("no longer offered");
+    shared.gets(CANCELLED);
     shared.answers(&kept, "{}");
     host.calls("b__plain");
     shared.gets_call();

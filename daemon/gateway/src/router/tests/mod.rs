@@ -1,6 +1,7 @@
 //! The router, driven by lines and a virtual clock. Each refusal has a control that succeeds.
 
 mod admission;
+mod bystanders;
 mod confirmations;
 mod limits;
 mod lists;
@@ -17,3 +18,4 @@ mod standing;
 mod subscriptions;
 mod tasks;
 mod timers;
+mod visits;

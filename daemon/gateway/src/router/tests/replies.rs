@@ -65,7 +65,7 @@ fn a_host_that_leaves_or_closes_its_stream_cancels_its_calls() {
     assert!(abandon());
     process.gets_nothing();
     host.hangs_up();
-    assert!(rig.route(|router| router.is_busy(host.id)) && !abandon());
+    assert!(!abandon());
     process.gets(CANCELLED);
     rig.route(|router| router.disconnect_all());
     process.gets(CANCELLED);
