@@ -63,18 +63,23 @@ impl State {
     }
 
     pub fn route<T>(&self, events: impl FnOnce(&mut Router) -> T) -> T {
-        if !self.has_worked.replace(true) {
-            self.began_work.notify_one();
-        }
-        self.router.borrow_mut().at(Instant::now(), events)
+        self.route_at(Instant::now(), events)
     }
 
     /// For lines of a host or a server.
     pub fn route_message<T>(&self, events: impl FnOnce(&mut Router) -> T) -> T {
-        if self.rush.borrow_mut().note(Instant::now()) {
+        let now = Instant::now();
+        if self.rush.borrow_mut().note(now) {
             self.began_rush.notify_one();
         }
-        self.route(events)
+        self.route_at(now, events)
+    }
+
+    fn route_at<T>(&self, now: Instant, events: impl FnOnce(&mut Router) -> T) -> T {
+        if !self.has_worked.replace(true) {
+            self.began_work.notify_one();
+        }
+        self.router.borrow_mut().at(now, events)
     }
 
     /// While this task is ready, the runtime looks for input without going to sleep.

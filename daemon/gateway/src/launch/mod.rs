@@ -12,6 +12,7 @@ mod remote;
 mod survey;
 mod task;
 mod tier;
+mod transcript;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -28,13 +29,15 @@ use cgroup::Cgroup;
 pub(crate) use connection::{Connection, Heard};
 pub(crate) use mask::Mask;
 pub(crate) use plan::frozen_code;
-pub use probe::{ProbeError, Probed, check_sandbox, probe, probe_with};
+pub use probe::{Probed, check_sandbox, probe, probe_with};
 pub(crate) use process::{Grace, Process};
 use refusals::Sieve;
 pub(crate) use remote::Address;
 pub use survey::Listing;
 pub use task::run_task;
 pub use tier::Confinement;
+pub use transcript::ProbeError;
+use transcript::Transcript;
 
 /// What to launch.
 #[derive(Clone, Copy)]

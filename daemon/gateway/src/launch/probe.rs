@@ -1,8 +1,6 @@
 //! Starts a server once, with a throwaway home, to see what it offers.
 
-use std::cell::{Cell, RefCell};
-
-use std::rc::Rc;
+use std::cell::Cell;
 use std::time::Duration;
 
 use mcpctl_protocol::greeting::Greeting;
@@ -14,8 +12,8 @@ use mcpctl_trust::secrets::Values;
 use tokio::time::timeout;
 
 use super::{
-    Address, Connection, Grace, Heard, Home, LaunchError, Listing, Mask, Process, Setting, Subject,
-    frozen_code,
+    Address, Connection, Grace, Heard, Home, LaunchError, Listing, Mask, ProbeError, Setting,
+    Subject, Transcript, frozen_code,
 };
 use crate::catalog::granted_folders;
 use crate::lists::{Group, Groups};
@@ -25,7 +23,6 @@ use crate::{lines, outbox};
 /// Some legacy servers never answer `server/discover`.
 const DISCOVER_PATIENCE: Duration = Duration::from_secs(3);
 const REMOTE_DISCOVER_PATIENCE: Duration = Duration::from_secs(20);
-const MAX_OUTPUT: usize = 8 << 10;
 /// A server may register more tools just after its handshake.
 const MAX_SURVEYS: usize = 3;
 
@@ -33,15 +30,6 @@ pub struct Probed {
     pub revision: Revision,
     pub features: Features,
     pub listing: Listing,
-    pub refusals: Refusals,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("{cause}")]
-pub struct ProbeError {
-    pub cause: LaunchError,
-    /// The end of what the server wrote that was not MCP.
-    pub output: String,
     pub refusals: Refusals,
 }
 
@@ -62,8 +50,6 @@ pub fn probe_with(
         output: String::new(),
         refusals: Refusals::default(),
     };
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(plain)?;
     let frozen = frozen_around(folders, subject);
     let (project, _stand_in) =
         match subject.spec.sample_project.clone().filter(|project| project.is_dir()) {
@@ -77,8 +63,9 @@ pub fn probe_with(
         Setting { home: Home::Throwaway, project, frozen, new_secrets: new_secrets.clone() };
     let patience = subject.spec.policy.start_timeout();
     let attempt = |era, greeting_time| {
-        tokio::task::LocalSet::new()
-            .block_on(&runtime, attempt(folders, subject, &setting, era, greeting_time))
+        Transcript::keep(async |transcript| {
+            attempt(folders, subject, &setting, era, greeting_time, transcript).await
+        })
     };
     if let Some(era) = era {
         return attempt(era, patience);
@@ -147,22 +134,8 @@ async fn attempt(
     setting: &Setting,
     era: Era,
     greeting_time: Duration,
-) -> Result<Probed, ProbeError> {
-    let output = Rc::new(RefCell::new(Vec::new()));
-    let refusals = Rc::new(RefCell::new(Refusals::default()));
-    let fail = |cause| ProbeError {
-        cause,
-        output: String::from_utf8_lossy(&output.borrow()).into_owned(),
-        refusals: refusals.take(),
-    };
-    let tail = output.clone();
-    let log = move |bytes: &[u8]| {
-        let mut tail = tail.borrow_mut();
-        tail.extend_from_slice(bytes);
-        let excess = tail.len().saturating_sub(MAX_OUTPUT);
-        tail.drain(..excess);
-    };
-
+    transcript: &Transcript,
+) -> Result<Probed, LaunchError> {
     let (input, drain) = outbox::channel();
     let connection = Connection::new(input, era);
     let (granted, changed) =
@@ -179,7 +152,7 @@ async fn attempt(
         {
             changed.set(true)
         }
-        Heard::Noise(line) => log(&mask().whole(&[line, b"\n"].concat())),
+        Heard::Noise(line) => transcript.write(&mask().whole(&[line, b"\n"].concat())),
         Heard::Message(..) | Heard::Lost(..) => {}
     };
     let interview = async |admit: &dyn Fn(Listing) -> Listing| {
@@ -194,14 +167,13 @@ async fn attempt(
             revision: greeting.revision,
             features: greeting.features,
             listing: admit(listing),
-            refusals: refusals.borrow().clone(),
+            refusals: transcript.refusals.borrow().clone(),
         })
     };
 
     if let Some(remote) = &subject.spec.remote {
-        let address =
-            Address::read(folders, subject, remote, &setting.new_secrets).map_err(fail)?;
-        let distant = address.connect(era).await.map_err(fail)?;
+        let address = Address::read(folders, subject, remote, &setting.new_secrets)?;
+        let distant = address.connect(era).await?;
         let admit = |listing| distant.admit(listing);
         let outcome = tokio::select! {
             biased;
@@ -209,16 +181,12 @@ async fn attempt(
             error = distant.run(drain, &connection, |heard| hear(heard, &|| distant.mask())) => Err(error.into()),
         };
         distant.close().await;
-        return outcome.map_err(|error| fail(distant.mask().error(error)));
+        return outcome.map_err(|error| distant.mask().error(error));
     }
 
-    let started = super::start(folders, subject, setting.clone()).map_err(fail)?;
-    let (mask, noted) = (started.mask.clone(), refusals.clone());
-    let on_refusal = move |refusal| {
-        noted.borrow_mut().add(refusal);
-    };
-    let (process, stdout) = Process::attach(started, drain, log.clone(), on_refusal)
-        .map_err(|error| fail(error.into()))?;
+    let started = super::start(folders, subject, setting.clone())?;
+    let mask = started.mask.clone();
+    let (process, stdout) = transcript.attach(started, drain)?;
     let listen = lines::read(stdout, |framer| {
         while let Some(frame) = framer.next_frame() {
             connection.receive(frame, &mut |heard| hear(heard, &|| mask.clone()));
@@ -231,7 +199,7 @@ async fn attempt(
         () = listen => None,
     };
     let ending = process.stop(if outcome.is_some() { Grace::BRIEF } else { Grace::POLITE }).await;
-    outcome.unwrap_or_else(|| Err(ending.into())).map_err(|error| fail(mask.error(error)))
+    outcome.unwrap_or_else(|| Err(ending.into())).map_err(|error| mask.error(error))
 }
 
 async fn settled(
