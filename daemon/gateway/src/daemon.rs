@@ -39,6 +39,7 @@ pub enum DaemonError {
 }
 
 pub fn run(folders: Folders, options: Options) -> Result<(), DaemonError> {
+    mcpctl_sandbox::share_one_heap();
     let activated = listenfd::ListenFd::from_env().take_unix_listener(0)?;
     let settings = folders.read_settings()?;
     let http = options.http.or(settings.http);

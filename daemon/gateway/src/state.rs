@@ -16,6 +16,9 @@ use crate::catalog::Catalog;
 use crate::journal::Journal;
 use crate::router::{Order, ProcessId, Router};
 
+/// In seconds. Steady work has no end at which to give memory back.
+const LONGEST_BURST: usize = 10;
+
 pub struct State {
     pub folders: Arc<Folders>,
     pub started_at: Instant,
@@ -99,8 +102,12 @@ impl State {
     pub async fn tidy(self: Rc<Self>) {
         loop {
             self.began_work.notified().await;
-            while self.has_worked.take() {
+            self.has_worked.set(false);
+            for _ in 0..LONGEST_BURST {
                 tokio::time::sleep(2 * mcpctl_protocol::SETTLE).await;
+                if !self.has_worked.take() {
+                    break;
+                }
             }
             mcpctl_sandbox::release_memory();
         }

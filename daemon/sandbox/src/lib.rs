@@ -39,5 +39,5 @@ pub use limits::Limits;
 pub use plan::{Entry, Kind, Plan, Tier};
 pub use rules::landlock_abi;
 pub use spawn::{Spawned, check, spawn};
-pub use sys::{detach, release_memory};
+pub use sys::{detach, release_memory, share_one_heap};
 pub use system::{NAMESERVER, SYSTEM_PATH, is_system};

@@ -121,3 +121,12 @@ pub fn release_memory() {
         libc::malloc_trim(0);
     }
 }
+
+/// glibc gives threads heaps of their own, and does not hand back the free end of those.
+pub fn share_one_heap() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it only sets a number that the allocator reads when a thread first allocates.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}
