@@ -30,6 +30,11 @@ impl Context {
         Ok(Self { folders: Folders::locate()?, yes })
     }
 
+    /// For the steps after the user has agreed to all of them at once.
+    pub fn agreed(&self) -> Self {
+        Self { folders: self.folders.clone(), yes: true }
+    }
+
     pub fn ask(&self, question: &str) -> Outcome<bool> {
         if self.yes { Ok(true) } else { self.ask_terminal(question) }
     }

@@ -69,6 +69,11 @@ impl Failure {
         Self::new(format!("`{name}` could not start: {cause}")).output(output).hint(hint)
     }
 
+    /// With its hint, for a report on several things.
+    pub fn line(&self) -> String {
+        self.hint.as_ref().map_or(self.what.clone(), |hint| format!("{}; {hint}", self.what))
+    }
+
     pub fn report(self) -> ExitCode {
         eprintln!("{} {}", style("error:").for_stderr().red().bold(), visible(&self.what));
         for line in visible_lines(self.output.trim_end()) {

@@ -120,8 +120,7 @@ impl Candidate {
     pub fn show(&self, context: &Context) -> Outcome {
         let (Draft { name, spec, bundled, named_paths, notes, .. }, launch) =
             (&self.draft, &self.launch);
-        say!("{}", style(name).bold());
-        access::show(&context.folders, spec, launch);
+        access::show_named(&context.folders, name, spec, launch);
         if spec.remote.is_none() {
             access::field("sandbox", access::tier(trial::confinement(context)?));
         }

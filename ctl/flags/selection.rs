@@ -1,4 +1,10 @@
-use mcpctl_trust::{Key, Kind, ServerName};
+//! The flags that name tools and other items, for `approve` and `block`.
+
+use mcpctl_trust::{Key, Kind, Pins, ServerName};
+
+use crate::failure::{Failure, Outcome};
+use crate::review::Held;
+use crate::suggest;
 
 /// Some of a server's pinned items.
 #[derive(clap::Args)]
@@ -30,10 +36,20 @@ impl Selection {
             && !self.instructions
     }
 
-    /// One that is not `known` is the error.
-    pub fn keys(&self, server: &ServerName, known: impl Fn(&Key) -> bool) -> Result<Vec<Key>, Key> {
+    /// Each must be pinned, blocked or held.
+    pub fn find(&self, server: &ServerName, pins: &Pins, held: &[Held]) -> Outcome<Vec<Key>> {
+        let pinned = pins.approved.iter().map(|pin| &pin.key).chain(&pins.blocked);
+        let is_known = |key: &&Key| {
+            pinned.clone().chain(held.iter().map(|held| &held.key)).any(|known| known == *key)
+        };
+        let unknown = |key: &Key| {
+            let names = pinned.clone().filter(|it| it.kind == key.kind).map(|it| &*it.name);
+            let otherwise = format!("`mcpctl show {server}` lists what it has");
+            let hint = suggest::among(&key.name, names, &otherwise);
+            Failure::new(format!("`{server}` has no {key}")).hint(hint)
+        };
         self.spellings(server)
-            .map(|keys| keys.iter().find(|key| known(key)).cloned().ok_or_else(|| keys[0].clone()))
+            .map(|keys| keys.iter().find(is_known).cloned().ok_or_else(|| unknown(&keys[0])))
             .collect()
     }
 

@@ -63,7 +63,7 @@ pub fn try_and_register<'a>(
     mut candidates: Vec<(Sources<'a>, Candidate)>,
     plan: &mut Plan<'a>,
 ) {
-    let agreed = Context { folders: context.folders.clone(), yes: true };
+    let agreed = context.agreed();
     // A login takes as long as the user does.
     candidates.sort_by_key(|(_, candidate)| candidate.draft.spec.remote.is_some());
     for (sources, candidate) in candidates {

@@ -3,7 +3,7 @@
 use console::style;
 use mcpctl_hosts::{Change, ENTRY, Entry, Rule, Survey};
 use mcpctl_protocol::names::{self, Claim};
-use mcpctl_trust::{Launch, ServerName, Spec};
+use mcpctl_trust::{ServerName, Spec};
 
 use super::plan::{Left, Moved, Plan, Sources};
 use super::pointing::Edits;
@@ -47,20 +47,10 @@ fn origin(context: &Context, entry: &Entry) -> String {
     short(context, format_args!("{} at {}", entry.name, entry.place))
 }
 
-fn line<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
-    Vec::from_iter(words.into_iter().map(|it| shlex::try_quote(it).unwrap_or(it.into()))).join(" ")
-}
-
 pub fn drafts(context: &Context, plan: &Plan) {
     for (sources, draft) in &plan.new {
         heading(draft.name.as_str());
-        if draft.spec.remote.is_some() {
-            access::show(&context.folders, &draft.spec, &Launch::default());
-        } else {
-            draft.spec.only_in.iter().for_each(|it| field("only in", short(context, it.display())));
-            field("command", line(&draft.spec.command));
-            access::show_grants(&context.folders, &draft.spec);
-        }
+        access::show_request(&context.folders, &draft.spec);
         origins(context, sources, &draft.spec, &draft.notes);
     }
 }
@@ -117,7 +107,7 @@ pub fn changes(context: &Context, edits: &Edits, units: bool) {
             .iter()
             .for_each(|entry| say!("    {} {}", style("-").red(), visible(&entry.name)));
         if let Some(bridge) = &change.add {
-            let line = line([&bridge.program].into_iter().chain(&bridge.arguments));
+            let line = access::command_line([&bridge.program].into_iter().chain(&bridge.arguments));
             say!("    {} {ENTRY}: {}", style("+").green(), short(context, line));
         }
         if pointing::is_shared(change) {

@@ -5,12 +5,17 @@ use std::path::{Path, PathBuf};
 use console::style;
 use mcpctl_gateway::Confinement;
 use mcpctl_store::Folders;
-use mcpctl_trust::{Access, Build, Definition, Kind, Launch, Spec};
+use mcpctl_trust::{Access, Build, Definition, Kind, Launch, ServerName, Spec};
 
 use super::{count, say, summary, table, visible};
 
 pub fn field(label: &str, value: impl std::fmt::Display) {
     super::wrapped(&format!("  {:<10} ", style(label).dim()), &visible(value));
+}
+
+pub fn command_line<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
+    let quoted = words.into_iter().map(|word| shlex::try_quote(word).unwrap_or(word.into()));
+    Vec::from_iter(quoted).join(" ")
 }
 
 pub fn source(launch: &Launch) -> String {
@@ -31,10 +36,9 @@ pub fn show_request(folders: &Folders, spec: &Spec) {
 }
 
 fn show_subject(folders: &Folders, spec: &Spec) {
-    let quoted = spec.command.iter().map(|word| shlex::try_quote(word).unwrap_or(word.into()));
     match &spec.remote {
         Some(remote) => field("url", &remote.url),
-        None => field("command", quoted.collect::<Vec<_>>().join(" ")),
+        None => field("command", command_line(&spec.command)),
     }
     spec.only_in.iter().for_each(|project| field("only in", short(folders, project).display()));
     if spec.unpinned {
@@ -47,6 +51,11 @@ fn show_subject(folders: &Folders, spec: &Spec) {
         let net = if net.is_empty() { "none".into() } else { listed(net) };
         field("builds", format_args!("in a sandbox; network: {net}"));
     }
+}
+
+pub fn show_named(folders: &Folders, name: &ServerName, spec: &Spec, launch: &Launch) {
+    say!("{}", style(name).bold());
+    show(folders, spec, launch);
 }
 
 pub fn show(folders: &Folders, spec: &Spec, launch: &Launch) {

@@ -115,6 +115,11 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// The line with which a command that has changed something ends.
+pub fn done(verb: &str, what: impl Display) {
+    say!("{} {}.", style(verb).green().bold(), visible(what));
+}
+
 pub fn note(text: impl Display) {
     say!("{} {}", style("note:").yellow().bold(), visible(text));
 }

@@ -44,6 +44,14 @@ impl Held {
     }
 }
 
+/// A review is of the server's file too, so one that cannot be read is an error.
+pub fn load(context: &Context, name: &ServerName) -> Result<Registration, mcpctl_store::Error> {
+    match context.folders.load(name)? {
+        Registration { edit: Edit::Broken(error), .. } => Err(error),
+        registration => Ok(registration),
+    }
+}
+
 /// For a server that lists `own`, among those that are registered.
 pub fn scanner(context: &Context, name: &ServerName, own: &[Definition]) -> Scanner {
     let names = context.folders.names().map(|(names, _)| names).unwrap_or_default();
@@ -86,6 +94,15 @@ impl Changes {
             }
         }
         Ok(changes)
+    }
+
+    /// What the daemon has seen.
+    pub fn observed(context: &Context, registration: &Registration) -> Self {
+        let Registration { name, lock, observed, .. } = registration;
+        let (mut changes, pins) = (Self::default(), &lock.current.pins);
+        let scanner = scanner(context, name, &pins.approved);
+        changes.add_findings(&scanner, pins, observed.findings.clone());
+        changes
     }
 
     /// Starts the approved server afresh, and joins what it lists with what the daemon has seen.
@@ -142,7 +159,7 @@ impl Changes {
     }
 
     /// Of two findings for one item, the first counts.
-    pub fn add_findings(&mut self, scanner: &Scanner, pins: &Pins, findings: Vec<Finding>) {
+    fn add_findings(&mut self, scanner: &Scanner, pins: &Pins, findings: Vec<Finding>) {
         let mut seen = std::collections::HashSet::new();
         for Finding { key, pinned, live } in
             findings.into_iter().filter(|finding| seen.insert(finding.key.clone()))

@@ -16,7 +16,6 @@ use crate::context::{Context, with_progress};
 use crate::failure::{Failure, Outcome};
 use crate::render::{self, access, count, say, visible};
 use crate::review::Changes;
-use crate::review::approval;
 
 pub fn import(
     context: &Context,
@@ -115,7 +114,7 @@ fn add(
     }
     candidate.complete_secrets(context)?;
     trial::settle_hooks(context, &mut candidate.draft.spec.policy)?;
-    let tried = candidate.try_out(&Context { folders: folders.clone(), yes: true })?;
+    let tried = candidate.try_out(&context.agreed())?;
 
     let safe = draft::first_pins(context, name, &tried.candidate.draft.spec, &tried.probed)?;
     let is_kept = |pin: &&mcpctl_trust::Definition| {
@@ -133,7 +132,7 @@ fn add(
     listed.add_listing(context, name, &shared.pins, &tried.probed.listing.definitions);
     render::changes::show(&listed);
     tried.register_with(context, pins)?;
-    approval::done("Added", name);
+    render::done("Added", name);
     match listed.held.len() {
         0 => Ok(()),
         held => Err(Failure::new(format!(

@@ -1,4 +1,3 @@
-use console::style;
 use mcpctl_store::Registration;
 use mcpctl_trust::secrets::Values;
 use mcpctl_trust::{ServerName, Spec};
@@ -7,7 +6,7 @@ use crate::adding::trial;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::flags::Grants;
-use crate::render::{self, access, say};
+use crate::render::{self, access};
 use crate::secrets;
 
 /// Give a server more access, at once
@@ -80,7 +79,7 @@ pub fn amend(
     secrets::store(context, &writer, name, Some(&launch.identity), values)?;
     writer.amend(&registration, change)?;
     context.apply()?;
-    say!("{} {name}.", style("Changed").green().bold());
+    render::done("Changed", name);
     access::show_grants(&context.folders, &context.folders.load(name)?.spec);
     Ok(())
 }

@@ -1,12 +1,11 @@
 use mcpctl_store::code::Check;
-use mcpctl_store::{Edit, Registration};
 use mcpctl_trust::ServerName;
 
 use crate::context::Context;
 use crate::failure::Outcome;
 use crate::flags::Format;
 use crate::render::{self, say};
-use crate::review::{Changes, scanner};
+use crate::review::{self, Changes, approval};
 
 /// Show what has changed in a server since it was approved
 #[derive(clap::Args)]
@@ -18,25 +17,16 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, Args { name, format }: Args) -> Outcome {
-    let registration = match context.folders.load(&name)? {
-        Registration { edit: Edit::Broken(error), .. } => return Err(error.into()),
-        registration => registration,
-    };
+    let registration = review::load(context, &name)?;
     let mut changes = Changes::at_rest(context, &registration, Check::Whole)?;
     changes.add_staged(context, &name, &registration.lock);
     // Code that is not approved does not run, and an edit may be the cure for a server that cannot.
     if !changes.is_pending() {
         changes.add_live(context, &registration, &registration.lock.current.pins)?;
     }
-    let mut serving = Changes::default();
-    if registration.lock.staged.is_some() && render::state::held(&registration) > 0 {
-        let pins = &registration.lock.current.pins;
-        serving.add_findings(
-            &scanner(context, &name, &pins.approved),
-            pins,
-            registration.observed.findings.clone(),
-        );
-    }
+    let is_both = registration.lock.staged.is_some() && render::state::held(&registration) > 0;
+    let mut serving =
+        if is_both { Changes::observed(context, &registration) } else { Changes::default() };
     let shown = [changes.fingerprints()?, serving.fingerprints()?].concat();
     context.folders.write_review(
         &name,
@@ -52,7 +42,7 @@ pub fn run(context: &Context, Args { name, format }: Args) -> Outcome {
         say!("Nothing of `{name}` waits for approval.");
     } else {
         say!();
-        crate::review::approval::explain(&name, &registration.lock, &changes);
+        approval::explain(&name, &registration.lock, &changes);
     }
     if serving.is_pending() {
         say!(

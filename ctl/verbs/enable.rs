@@ -1,9 +1,8 @@
-use console::style;
 use mcpctl_trust::ServerName;
 
 use crate::context::Context;
 use crate::failure::Outcome;
-use crate::render::say;
+use crate::render::{self, say};
 
 /// Offer servers that were disabled again
 #[derive(clap::Args)]
@@ -30,7 +29,7 @@ pub fn switch(context: &Context, names: &[ServerName], disabled: bool) -> Outcom
         if was_so {
             say!("`{name}` is {} already.", state.to_lowercase());
         } else {
-            say!("{} {name}.", style(state).green().bold());
+            render::done(state, name);
         }
     }
     Ok(())

@@ -5,7 +5,6 @@ use mcpctl_trust::ServerName;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::render::{self, count};
-use crate::review::approval;
 use crate::team;
 
 /// Write servers, policies and locks to one file for git, without secrets or personal paths
@@ -33,7 +32,7 @@ pub fn run(context: &Context, Args { names, output }: Args) -> Outcome {
             .hint("without `--output`, it is printed"));
     }
     mcpctl_hosts::replace(&std::path::absolute(&output)?, &(text + "\n"))?;
-    approval::done(
+    render::done(
         "Exported",
         format_args!("{} to {}", count(names.len(), "server"), output.display()),
     );

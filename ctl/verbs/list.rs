@@ -76,7 +76,6 @@ pub fn run(context: &Context, Args { format }: Args) -> Outcome {
             } else {
                 "broken"
             };
-            let Failure { what, hint, .. } = error.into();
             Row {
                 name,
                 state,
@@ -88,9 +87,7 @@ pub fn run(context: &Context, Args { format }: Args) -> Outcome {
                 staged: false,
                 sandbox,
                 source: String::new(),
-                notes: vec![
-                    [Some(what), hint].into_iter().flatten().collect::<Vec<_>>().join("; "),
-                ],
+                notes: vec![Failure::from(error).line()],
             }
         }
     };

@@ -1,4 +1,3 @@
-use console::style;
 use mcpctl_gateway::Subject;
 use mcpctl_trust::ServerName;
 use mcpctl_trust::secrets::Values;
@@ -6,7 +5,7 @@ use mcpctl_trust::secrets::Values;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::remote::login::{Browser, log_in};
-use crate::render::say;
+use crate::render;
 
 /// Log in to a remote server, once for all hosts
 #[derive(clap::Args)]
@@ -46,6 +45,6 @@ pub fn run(context: &Context, Args { name, no_browser, forget }: Args) -> Outcom
     // A session must not go on under the account that it began with.
     context.folders.writer()?.mark_secrets_changed(&name)?;
     context.apply()?;
-    say!("{} {name}.", style(if forget { "Logged out of" } else { "Logged in to" }).green().bold());
+    render::done(if forget { "Logged out of" } else { "Logged in to" }, &name);
     Ok(())
 }

@@ -1,12 +1,11 @@
 use std::path::PathBuf;
 
-use console::style;
 use mcpctl_trust::profile::{Pattern, Profile, ProfileName};
 
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::flags::Format;
-use crate::render::{self, say, visible};
+use crate::render;
 use crate::toolset;
 
 mod report;
@@ -89,7 +88,6 @@ struct Rules {
 
 pub fn run(context: &Context, Args { action }: Args) -> Outcome {
     let folders = &context.folders;
-    let done = |verb| style(verb).green().bold();
     match action {
         Action::List(format) => return report::list(folders, format),
         Action::Show { profile, format } => return report::show(folders, &profile, format),
@@ -104,7 +102,7 @@ pub fn run(context: &Context, Args { action }: Args) -> Outcome {
             }
             writer.save_profile(&new, &rules.added_to(Profile::default()))?;
             context.apply()?;
-            say!("{} {new}.", done("Created"));
+            render::done("Created", &new);
             report::summary(folders, &new)?;
         }
         Action::Set { profile: name, rules, drop, no_search } => {
@@ -114,7 +112,7 @@ pub fn run(context: &Context, Args { action }: Args) -> Outcome {
             profile.search &= !no_search;
             writer.save_profile(&name, &rules.added_to(profile))?;
             context.apply()?;
-            say!("{} {name}.", done("Changed"));
+            render::done("Changed", &name);
             report::summary(folders, &name)?;
         }
         Action::Remove { profile } => {
@@ -123,7 +121,7 @@ pub fn run(context: &Context, Args { action }: Args) -> Outcome {
             }
             folders.writer()?.remove_profile(&profile)?;
             context.apply()?;
-            say!("{} {profile}.", done("Removed"));
+            render::done("Removed", &profile);
             for user in report::users(folders, &profile)? {
                 render::note(format_args!("{user} still names it, and is offered nothing"));
             }
@@ -142,12 +140,8 @@ pub fn run(context: &Context, Args { action }: Args) -> Outcome {
             let replaced = before
                 .filter(|before| *before != profile)
                 .map(|before| format!(", in place of {before}"));
-            say!(
-                "{} {profile} to {}{}.",
-                done("Attached"),
-                visible(folder.display()),
-                replaced.unwrap_or_default()
-            );
+            let (folder, replaced) = (folder.display(), replaced.unwrap_or_default());
+            render::done("Attached", format_args!("{profile} to {folder}{replaced}"));
         }
         Action::Detach { folder } => {
             let folder = real(context, folder)?;
@@ -157,7 +151,7 @@ pub fn run(context: &Context, Args { action }: Args) -> Outcome {
                         .hint("`mcpctl profile list` shows the folders that have one")
                 })?;
             context.apply()?;
-            say!("{} {before} from {}.", done("Detached"), visible(folder.display()));
+            render::done("Detached", format_args!("{before} from {}", folder.display()));
         }
     }
     Ok(())

@@ -1,9 +1,8 @@
-use console::style;
 use mcpctl_trust::ServerName;
 
 use crate::context::Context;
 use crate::failure::Outcome;
-use crate::render::say;
+use crate::render::{self, say};
 
 /// Stop a server and forget it
 #[derive(clap::Args)]
@@ -31,7 +30,7 @@ pub fn run(context: &Context, Args { name, purge }: Args) -> Outcome {
         writer.purge(&name)?;
     }
     writer.collect_unused()?;
-    say!("{} {name}.", style("Removed").green().bold());
+    render::done("Removed", &name);
     if has_home && !purge {
         say!("Its private home and secrets are kept. `mcpctl remove {name} --purge` deletes them.");
     }

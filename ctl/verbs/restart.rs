@@ -1,11 +1,10 @@
-use console::style;
 use mcpctl_gateway::control::Request;
 use mcpctl_protocol::names;
 use mcpctl_trust::ServerName;
 
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
-use crate::render::{self, say, state};
+use crate::render::{self, state};
 use crate::start::Starter;
 
 /// Stop a server's processes and start it again
@@ -27,7 +26,7 @@ pub fn run(context: &Context, Args { name }: Args) -> Outcome {
     if let Some(failure) = &server.failure {
         return Err(Failure::new(failure));
     }
-    say!("{} {name}.", style("Restarted").green().bold());
+    render::done("Restarted", &name);
     state::notes(&context.folders.load(&name)?, None).iter().for_each(render::note);
     Ok(())
 }

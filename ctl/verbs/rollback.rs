@@ -38,6 +38,6 @@ pub fn run(context: &Context, Args { name }: Args) -> Outcome {
         &lock.with_current(Generation { spec, launch, pins, ..previous.clone() }),
         None,
     )?;
-    approval::done("Rolled back", format_args!("{name} to {source}"));
+    render::done("Rolled back", format_args!("{name} to {source}"));
     Ok(())
 }

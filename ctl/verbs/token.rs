@@ -1,6 +1,5 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use console::style;
 use mcpctl_store::{Token, random_id};
 use mcpctl_trust::Digest;
 use serde_json::json;
@@ -79,7 +78,7 @@ pub fn run(context: &Context, Args { action }: Args) -> Outcome {
                     .map(drop)
                     .ok_or_else(unknown)
             })?;
-            say!("{} the token {}.", style("Revoked").green().bold(), visible(&name));
+            render::done("Revoked", format_args!("the token {name}"));
             Ok(())
         }
     }

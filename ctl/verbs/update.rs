@@ -50,7 +50,7 @@ pub fn run(context: &Context, arguments: Args) -> Outcome {
             .as_ref()
             .ok_or(Failure::new(format!("no update of `{name}` is staged")))?;
         save(None, None)?;
-        approval::done("Dropped", format_args!("the staged update of {name}"));
+        render::done("Dropped", format_args!("the staged update of {name}"));
         return Ok(());
     }
     let current = &registration.lock.current.launch;

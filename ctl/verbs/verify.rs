@@ -95,10 +95,7 @@ impl Report {
         };
         match report.check(context, offline) {
             Ok(()) => report.ok = !report.changes.is_pending(),
-            Err(Failure { what, output, hint, .. }) => {
-                (report.error, report.output) =
-                    (Some(hint.map_or(what.clone(), |hint| format!("{what}; {hint}"))), output);
-            }
+            Err(failure) => (report.error, report.output) = (Some(failure.line()), failure.output),
         }
         report
     }
@@ -154,7 +151,7 @@ impl Report {
         });
         let gone = gone.iter().map(|key| format!("{key} is no longer listed"));
         for lines in [
-            Vec::from_iter(&self.error).into_iter().cloned().collect::<Vec<_>>(),
+            Vec::from_iter(self.error.clone()),
             settings.collect(),
             code.collect(),
             held.collect(),

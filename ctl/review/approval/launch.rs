@@ -1,17 +1,17 @@
 //! New settings, code or packages. They are agreed before they run, and what they list is agreed after.
 
-use console::style;
+use mcpctl_gateway::Probed;
 use mcpctl_packages::{Line, Prepared, Versions};
 use mcpctl_store::code::Check;
 use mcpctl_store::{Edit, Install, Registration};
-use mcpctl_trust::{Destination, Generation, Launch, ServerName, Spec, Upgrade};
+use mcpctl_trust::{Destination, Generation, Launch, Pins, ServerName, Spec, Upgrade};
 
-use super::{Accepted, is_reviewed, pin_held, refuse_unreviewed};
+use super::{Accepted, agreed, is_reviewed, refuse_unreviewed, save};
 use crate::adding::trial::Trial;
 use crate::adding::{draft, prepare};
 use crate::context::{Context, with_progress};
 use crate::failure::{Failure, Outcome};
-use crate::render::{self, access, say};
+use crate::render::{self, access};
 use crate::review::Changes;
 
 pub fn approve_launch(
@@ -20,42 +20,69 @@ pub fn approve_launch(
     is_intact: bool,
     accepted: &Accepted,
 ) -> Outcome<(Generation, Option<Install>)> {
-    let Registration { name, lock, .. } = registration;
+    let name = &registration.name;
     let (spec, Prepared { launch, install, .. }, is_staged) =
         choose(context, registration, is_intact)?;
+
     // Read again, now that the code is pinned, so that what is shown is what was pinned.
     let mut changes = Changes::at_rest(context, registration, Check::Quick)?;
-    let upgrade = Upgrade::between(&lock.current.launch, &launch);
     if is_staged {
-        changes.add_staged(context, name, lock);
+        changes.add_staged(context, name, &registration.lock);
     }
     let review = refuse_unreviewed(context, registration, &changes);
-    changes.packages = upgrade;
+    // That was what `diff` can tell. An edit may also bring other packages, or another key.
+    changes.packages = Upgrade::between(&registration.lock.current.launch, &launch);
+
     render::changes::show(&changes);
-    say!("{}", style(name).bold());
-    access::show(&context.folders, &spec, &launch);
+    access::show_named(&context.folders, name, &spec, &launch);
     refuse_other_signer(name, changes.packages.as_ref(), &launch, accepted)?;
     review?;
     let probed = Trial { context, name, launch: &launch }.run(&spec)?;
+    let pins = pin_listed(context, registration, &changes, &probed, accepted)?;
+    Ok((draft::generation(spec, launch, pins, probed), install))
+}
 
-    let (mut pins, mut listed) = (lock.current.pins.clone(), Changes::default());
+/// A server file that was written by hand.
+pub fn approve_new(context: &Context, name: &ServerName) -> Outcome {
+    let spec = context.folders.read_unapproved(name)?;
+    let Prepared { launch, install, .. } = install(context, &spec, None, true)?;
+    access::show_named(&context.folders, name, &spec, &launch);
+    let probed = Trial { context, name, launch: &launch }.run(&spec)?;
+    access::items(&probed.listing.definitions);
+    let pins = draft::first_pins(context, name, &spec, &probed)?;
+    let lock = draft::first_lock(draft::generation(spec, launch, pins, probed));
+    save(context, name, None, &lock, install)?;
+    render::done("Approved", name);
+    Ok(())
+}
+
+/// What was not `shown` before the start takes a question of its own.
+fn pin_listed(
+    context: &Context,
+    registration: &Registration,
+    shown: &Changes,
+    probed: &Probed,
+    accepted: &Accepted,
+) -> Outcome<Pins> {
+    let (name, mut pins) = (&registration.name, registration.lock.current.pins.clone());
+    let mut listed = Changes::default();
     listed.add_listing(context, name, &pins, &probed.listing.definitions);
-    listed.gone.retain(|key| !changes.gone.contains(key));
+    listed.gone.retain(|key| !shown.gone.contains(key));
     let was_shown =
-        listed.held.iter().all(|held| changes.held.iter().any(|shown| shown.live == held.live));
+        listed.held.iter().all(|held| shown.held.iter().any(|shown| shown.live == held.live));
     if !was_shown || !listed.gone.is_empty() {
         render::changes::show(&listed);
     }
-    if is_reviewed(context, registration, &listed)? {
-        let agree =
-            || Ok(was_shown || context.ask("Approve these definitions? If not, they stay held.")?);
-        pin_held(context, name, &listed.held, accepted, agree, |held| {
-            pins.approve(&held.live, false)
-        })?;
-    } else {
+    if !is_reviewed(context, registration, &listed)? {
         render::note(format_args!("these stay held until `mcpctl diff {name}` has shown them"));
+        return Ok(pins);
     }
-    Ok((draft::generation(spec, launch, pins, probed), install))
+    let ask =
+        || Ok(was_shown || context.ask("Approve these definitions? If not, they stay held.")?);
+    for held in agreed(context, name, &listed.held, accepted, ask)? {
+        pins.approve(&held.live, false);
+    }
+    Ok(pins)
 }
 
 /// What would run, and whether that is the staged update. An edit that names another package outdates that.
@@ -97,7 +124,7 @@ pub fn with_package_of(
 }
 
 /// While the spec names the packages of `approved`, they are kept, or else installed again as they were.
-pub fn install(
+fn install(
     context: &Context,
     spec: &Spec,
     approved: Option<&Generation>,

@@ -1,9 +1,9 @@
 //! What an approval asks, refuses and writes.
 
+mod definitions;
 mod launch;
 mod staging;
 
-use console::style;
 use mcpctl_store::{Install, Registration};
 use mcpctl_trust::{Kind, Lock, ServerName};
 
@@ -11,7 +11,8 @@ use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::render::{self, say, visible};
 use crate::review::{Changes, Held};
-pub use launch::{approve_launch, install, with_package_of};
+pub use definitions::approve_definitions;
+pub use launch::{approve_launch, approve_new, with_package_of};
 pub use staging::{list_in_isolation, look_ahead, stage};
 
 /// What the user has accepted by name, beyond a plain yes.
@@ -25,31 +26,28 @@ pub struct Accepted {
     pub risk: Option<String>,
 }
 
-/// Pins what the user agrees to: the ordinary items by `agree`, and each high-risk item by itself.
-pub fn pin_held(
+/// What the user agrees to: the ordinary items by `ask`, and each high-risk item by itself.
+fn agreed<'a>(
     context: &Context,
     name: &ServerName,
-    held: &[Held],
+    held: &'a [Held],
     accepted: &Accepted,
-    agree: impl FnOnce() -> Outcome<bool>,
-    mut pin: impl FnMut(&Held),
-) -> Outcome {
+    ask: impl FnOnce() -> Outcome<bool>,
+) -> Outcome<Vec<&'a Held>> {
     let (risky, ordinary): (Vec<&Held>, Vec<&Held>) =
         held.iter().partition(|held| held.is_high_risk());
-    if !ordinary.is_empty() && agree()? {
-        ordinary.into_iter().for_each(&mut pin);
-    }
+    let mut agreed = if !ordinary.is_empty() && ask()? { ordinary } else { Vec::new() };
     for held in risky {
         if accepted.risk == Some(held.sha256.short())
             || context
                 .ask_in_person(&format!("The {} is HIGH RISK. Approve it even so?", held.key))?
         {
-            pin(held);
+            agreed.push(held);
         } else {
             render::note(format_args!("the {} stays held; {}", held.key, risk_hint(name, held)));
         }
     }
-    Ok(())
+    Ok(agreed)
 }
 
 fn risk_hint(name: &ServerName, held: &Held) -> String {
@@ -88,21 +86,13 @@ pub fn explain(name: &ServerName, lock: &Lock, changes: &Changes) {
 }
 
 /// With `--yes` nobody reads what is printed now, so what `diff` last showed is what was agreed.
-pub fn is_reviewed(
-    context: &Context,
-    registration: &Registration,
-    changes: &Changes,
-) -> Outcome<bool> {
+fn is_reviewed(context: &Context, registration: &Registration, changes: &Changes) -> Outcome<bool> {
     let reviewed = context.folders.read_review(&registration.name, &registration.lock);
     let Some(reviewed) = reviewed.filter(|_| context.yes) else { return Ok(true) };
     Ok(changes.fingerprints()?.iter().all(|change| reviewed.contains(change)))
 }
 
-pub fn refuse_unreviewed(
-    context: &Context,
-    registration: &Registration,
-    changes: &Changes,
-) -> Outcome {
+fn refuse_unreviewed(context: &Context, registration: &Registration, changes: &Changes) -> Outcome {
     if is_reviewed(context, registration, changes)? {
         return Ok(());
     }
@@ -139,8 +129,4 @@ pub fn save(
         folders.write_review(name, new, None)?;
     }
     Ok(writer.collect_unused()?)
-}
-
-pub fn done(verb: &str, what: impl std::fmt::Display) {
-    say!("{} {}.", style(verb).green().bold(), visible(what));
 }
