@@ -55,6 +55,6 @@ pub fn show(surveys: &[Survey], plan: &Plan, edits: &Edits, units: bool) -> Outc
         "hosts": Value::from_iter(hosts), "new": Value::from_iter(new),
         "known": Value::from_iter(known), "left": Value::from_iter(left),
         "changes": Value::from_iter(changes), "profiles": Value::from_iter(profiles),
-        "units": units,
+        "warnings": edits.warnings, "units": units,
     }))
 }

@@ -31,16 +31,18 @@ pub struct Moved<'a> {
     pub name: ServerName,
     /// In mcpctl.
     pub is_enabled: bool,
+    /// In mcpctl, it is not kept to some projects.
+    pub is_everywhere: bool,
 }
 
 impl<'a> Moved<'a> {
+    fn to(entry: &'a Entry, name: &ServerName, spec: &Spec) -> Self {
+        let (is_enabled, is_everywhere) = (!spec.disabled, spec.only_in.is_empty());
+        Self { entry, name: name.clone(), is_enabled, is_everywhere }
+    }
+
     pub fn all(sources: &Sources<'a>, draft: &Draft) -> Vec<Self> {
-        let is_enabled = !draft.spec.disabled;
-        Vec::from_iter(sources.iter().map(|&entry| Self {
-            entry,
-            name: draft.name.clone(),
-            is_enabled,
-        }))
+        Vec::from_iter(sources.iter().map(|entry| Self::to(entry, &draft.name, &draft.spec)))
     }
 }
 
@@ -94,8 +96,7 @@ impl<'a> Plan<'a> {
         same.retain(|it| entry.disabled || covers(&it.spec, &draft.spec));
         if let Some(registration) = same.first() {
             check_equal_reach(entry, registration)?;
-            let (name, is_enabled) = (registration.name.clone(), !registration.spec.disabled);
-            self.known.push(Moved { entry, name, is_enabled });
+            self.known.push(Moved::to(entry, &registration.name, &registration.spec));
         } else if !steps.import {
             return Err(Failure::new("mcpctl does not have it; see `mcpctl import`"));
         } else if let Some((sources, twin)) = self.new.iter_mut().find(|(_, other)| {

@@ -22,6 +22,8 @@ pub struct Pointer<'a> {
 pub struct Edits<'a> {
     pub files: Vec<Change<'a>>,
     pub profiles: Vec<Switches<'a>>,
+    /// Where a host will be offered what it had turned off.
+    pub warnings: Vec<String>,
 }
 
 impl<'a> Pointer<'a> {
@@ -49,6 +51,7 @@ impl<'a> Pointer<'a> {
                 let remove = leaving.clone().filter(|entry| entry.place.file == *file).collect();
                 edits.files.push(self.change(survey, file, remove, has_profile));
             }
+            edits.warnings.extend(switches.warnings());
             edits.profiles.extend((!switches.off.is_empty()).then_some(switches));
         }
         edits.files.retain(|change| change.add.is_some() || !change.remove.is_empty());

@@ -115,6 +115,7 @@ pub fn changes(context: &Context, edits: &Edits, units: bool) {
         }
     }
     edits.profiles.iter().for_each(|switches| profile(context, edits, switches));
+    edits.warnings.iter().for_each(|text| note(context, text));
     if units {
         say!("  systemd --user\n    {} mcpctl.service, mcpctl.socket", style("+").green());
     }
@@ -123,7 +124,7 @@ pub fn changes(context: &Context, edits: &Edits, units: bool) {
     }
 }
 
-fn profile(context: &Context, edits: &Edits, Switches { survey, off }: &Switches) {
+fn profile(context: &Context, edits: &Edits, Switches { survey, off, .. }: &Switches) {
     let (name, host) = (switches::profile_name(survey.host), survey.host.title);
     say!("  The profile {name} keeps off what is off in {host}");
     for (server, project) in off {

@@ -19,6 +19,8 @@ pub struct Switches<'a> {
     pub survey: &'a Survey,
     /// Each in one project, or in all.
     pub off: BTreeSet<(ServerName, Option<PathBuf>)>,
+    /// What was off there too, and no rule can keep off.
+    pub unkept: BTreeSet<(ServerName, Option<PathBuf>)>,
 }
 
 pub fn profile_name(host: &Host) -> ProfileName {
@@ -49,26 +51,37 @@ pub fn remove(context: &Context, host: &'static Host, user: &User) -> Outcome<bo
 impl<'a> Switches<'a> {
     pub fn of(context: &Context, survey: &'a Survey, moved: &[Moved]) -> Self {
         let own = moved.iter().filter(|it| it.entry.host.id == survey.host.id && it.is_enabled);
-        let mut off = BTreeSet::new();
-        for Moved { entry, name, .. } in own.clone() {
+        let (mut off, mut unkept) = (BTreeSet::new(), BTreeSet::new());
+        for Moved { entry, name, is_everywhere, .. } in own.clone() {
             let twins =
                 own.clone().filter(|it| it.name == *name && !std::ptr::eq(it.entry, *entry));
+            let on_in = twins.filter(|it| !it.entry.disabled).map(|it| it.entry.project.as_ref());
+            let on_in = Vec::from_iter(on_in);
             let whole = entry.disabled.then_some(entry.project.as_ref());
             for place in whole.into_iter().chain(entry.off_in.iter().map(Some)) {
-                let is_on_there = |twin: &Moved| {
-                    !twin.entry.disabled
-                        && place.is_none_or(|_| twin.entry.project.as_ref() == place)
-                };
-                // A rule for the home folder, which is no project, would hold in every project.
-                let project = place.map(|folder| context.folders.project(folder)).transpose();
-                if let Ok(project) = project
-                    && !twins.clone().any(is_on_there)
-                {
-                    off.insert((name.clone(), project));
+                // A profile's rule holds in every folder below, so it can make no exception there.
+                match place.map(|folder| context.folders.project(folder)).transpose() {
+                    _ if on_in.contains(&place) => {}
+                    Ok(project) if project.is_some() || on_in.is_empty() => {
+                        off.insert((name.clone(), project));
+                    }
+                    _ => unkept.extend(is_everywhere.then(|| (name.clone(), place.cloned()))),
                 }
             }
         }
-        Self { survey, off }
+        unkept.retain(|(name, _)| !off.contains(&(name.clone(), None)));
+        Self { survey, off, unkept }
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let host = self.survey.host.title;
+        self.unkept.iter().map(move |(name, place)| {
+            let place = match place {
+                Some(folder) => format!("in {}, which is no project", folder.display()),
+                None => "outside the projects that turn it on".into(),
+            };
+            format!("{host} will also be offered `{name}` {place}")
+        })
     }
 
     /// Adds to what an earlier run has written. The caller holds the writer.

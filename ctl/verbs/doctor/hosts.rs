@@ -1,5 +1,7 @@
 //! Whether each host reaches mcpctl, and what it still runs by itself.
 
+use std::path::PathBuf;
+
 use mcpctl_hosts::{Entry, Survey, User};
 use mcpctl_protocol::names::DEFAULT_MAX;
 use mcpctl_trust::Kind;
@@ -8,6 +10,7 @@ use super::Check;
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::migration::{self, pointing, switches};
+use crate::render::access;
 
 pub fn all(context: &Context, user: &User) -> Vec<Check> {
     let surveys = migration::survey(user, &[]);
@@ -25,12 +28,17 @@ fn of_host(context: &Context, survey: &Survey, tools: usize) -> Vec<Check> {
     let unread = survey.problems.iter().map(|it| Check::fail(title, it, "correct that file"));
     let mut checks = Vec::from_iter(unread);
 
-    let is_pointed = |file: &std::path::PathBuf| {
-        survey.bridges.iter().any(|it| it.place.file == *file && !it.disabled)
-    };
+    let bridges = survey.bridges.iter().filter(|it| !it.disabled);
+    let is_pointed =
+        |file: &PathBuf| bridges.clone().any(|it| it.place.file == *file && it.project.is_none());
     if checks.is_empty() && !survey.files.iter().all(is_pointed) {
+        let projects = bridges.clone().filter_map(|it| Some(it.project.as_ref()?.display()));
+        let found = match access::listed(projects) {
+            projects if projects.is_empty() => "not pointed at mcpctl".into(),
+            projects => format!("pointed at mcpctl only in {projects}"),
+        };
         let fix = survey.obstacle.as_ref().map(|it| format!("{it}; change that, and {install}"));
-        checks.push(Check::warn(title, "not pointed at mcpctl", fix.unwrap_or(install.clone())));
+        checks.push(Check::warn(title, found, fix.unwrap_or(install.clone())));
     }
     for bridge in &survey.bridges {
         if pointing::is_stale(bridge) {
@@ -48,7 +56,11 @@ fn of_host(context: &Context, survey: &Survey, tools: usize) -> Vec<Check> {
     let outside = Vec::from_iter(outside.map(|entry| entry.name.as_str()));
     if !outside.is_empty() {
         let found = format!("runs outside mcpctl: {}", outside.join(", "));
-        checks.push(Check::warn(title, found, format!("run `mcpctl setup --host {}`", host.id)));
+        checks.push(Check::warn(
+            title,
+            found,
+            format!("`mcpctl setup --host {}` moves them, or says why not", host.id),
+        ));
     }
     let has_profile = survey.bridges.iter().any(switches::has_users_profile);
     if let Some(limit) = host.max_tools.filter(|limit| tools > *limit && !has_profile) {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{offered, puppet, write_json};
-use crate::job::puppet::has;
+use crate::job::puppet::{has, lacks};
 use crate::support::{Ran, World};
 
 const CLAUDE: &str = ".claude.json";
@@ -29,7 +29,10 @@ fn a_profile_keeps_them_off_until_undo() {
 
     // A host that has its entry already is given the profile too.
     world.ok(&["install", "gemini", "--yes"]);
-    has(world.ok(&["setup", "--yes"]), "- db in ~/quiet");
+    let plan = world.ok(&["setup", "--yes"]);
+    has(&plan, "- db in ~/quiet");
+    has(&plan, &format!("Claude Code will also be offered `db` in {}, ", world.home.display()));
+    lacks(&plan, "Gemini CLI will also");
     has(world.ok(&["setup", "--yes"]), "Nothing to do.");
     has(
         world.ok(&["profile", "show", "setup-claude-code"]),
@@ -53,4 +56,27 @@ fn a_profile_keeps_them_off_until_undo() {
     world.ok(&["setup", "--undo"]);
     assert_eq!([CLAUDE, GEMINI].map(|file| world.read(file)), before);
     assert_eq!(world.sh("ls .config/mcpctl/profiles"), "default.toml\n");
+}
+
+#[test]
+fn the_plan_tells_where_no_profile_can_keep_one_off() {
+    let (world, warning) = (World::new(), "Gemini CLI will also be offered `db` outside");
+    let on = json!({"mcpServers": {"db": puppet(&world, json!({}))}});
+    let off = json!({"mcpServers": {"db": puppet(&world, json!({"disabled": true}))}});
+    write_json(&world, GEMINI, off);
+    write_json(&world, "site/.gemini/settings.json", on.clone());
+    // While no other host has it, the server itself is kept to the project.
+    lacks(world.sh("cd site; mcpctl setup --dry-run"), warning);
+    write_json(&world, CLAUDE, on);
+    has(world.sh("cd site; mcpctl setup --dry-run"), warning);
+}
+
+#[test]
+fn doctor_tells_of_an_entry_that_holds_in_one_folder() {
+    let world = World::new();
+    let bridge = json!({"mcpServers": {"mcpctl": {"command": "mcpctl", "args": ["connect"]}}});
+    write_json(&world, CLAUDE, json!({"projects": {world.mkdir("site"): bridge}}));
+    has(world.ok(&["doctor"]), "pointed at mcpctl only in ~/site");
+    world.ok(&["install", "claude-code", "--yes"]);
+    has(world.ok(&["doctor"]), "pointed at mcpctl, and");
 }
