@@ -19,6 +19,9 @@ use crate::render::{self, access, say};
 use crate::review::Changes;
 use crate::{remote, secrets};
 
+/// The bundled policies of servers that are of no use without a folder.
+const WORK_IN_A_FOLDER: [&str; 2] = ["filesystem", "git"];
+
 /// A server with its whole policy, before anything is installed.
 pub struct Draft {
     pub name: ServerName,
@@ -90,6 +93,11 @@ impl Draft {
         spec.policy = policy;
         spec.sample_project = folders.project(Path::new(".")).ok().filter(|_| spec.uses_project());
         Ok(Self { name, spec, bundled, secrets, named_paths, notes })
+    }
+
+    pub fn lacks_folder(&self) -> bool {
+        self.bundled.as_ref().is_some_and(|bundled| WORK_IN_A_FOLDER.contains(&bundled.name))
+            && self.spec.policy.grants().count() == 0
     }
 
     /// Prints nothing and does not depend on the working folder, so several can run at once.

@@ -83,6 +83,9 @@ impl From<Error> for Failure {
         let failure = Self::new(&error);
         match error {
             Store(error) => error.into(),
+            Tool { tool, output } if ["npm install", "uv pip"].contains(&tool.as_str()) => {
+                failure.output(output).hint("check the package's name and version, and that its registry can be reached")
+            }
             Tool { output, .. } => failure.output(output),
             Build { output, refused, .. } if refused.is_empty() => failure.output(output),
             Build { output, refused, .. } => {

@@ -27,7 +27,7 @@ pub struct Grants {
     #[arg(long, value_name = "PORT", value_parser = clap::value_parser!(u16).range(1..))]
     listen: Vec<u16>,
     /// Get this variable. Without a value, yours is taken. A token becomes a secret
-    #[arg(long, value_name = "KEY[=VALUE]")]
+    #[arg(long, short, value_name = "KEY[=VALUE]")]
     env: Vec<String>,
     /// Get this secret as a variable. Its value is taken from your variable, a prompt or standard input
     #[arg(long, value_name = "KEY")]

@@ -17,8 +17,6 @@ use crate::team::vetting;
 const SHELLS: [&str; 6] = ["sh", "bash", "zsh", "dash", "fish", "cmd"];
 /// The sandbox has its own.
 const OWN_VARIABLES: [&str; 2] = ["PATH", "HOME"];
-/// Given no folder, these work on whichever one the model names.
-const ROAMING: [&str; 2] = ["filesystem", "git"];
 
 pub fn draft(context: &Context, entry: &Entry, name: ServerName) -> Outcome<Draft> {
     let server = entry.server.as_ref().map_err(Failure::new)?;
@@ -61,7 +59,10 @@ pub fn draft(context: &Context, entry: &Entry, name: ServerName) -> Outcome<Draf
     // From the root, no relative path of a user's entry means something by accident.
     let folder = server.folder.as_deref().unwrap_or(Path::new("/"));
     let mut draft = in_folder(folder, || Draft::new(context, name, spec, secrets, None))?;
-    let Draft { spec, secrets, bundled, .. } = &mut draft;
+    if draft.lacks_folder() {
+        draft.spec.policy.write.insert(project.clone().unwrap_or(PROJECT.into()));
+    }
+    let Draft { spec, secrets, .. } = &mut draft;
     if let Some(remote) = &spec.remote {
         notes.extend(
             remote.headers.is_empty().then(|| "it may have you log in, in your browser".into()),
@@ -69,11 +70,6 @@ pub fn draft(context: &Context, entry: &Entry, name: ServerName) -> Outcome<Draf
         spec.policy = Policy::default();
     }
     secrets.retain(|key, _| spec.secrets().contains(key.as_str()));
-    if bundled.as_ref().is_some_and(|it| ROAMING.contains(&it.name))
-        && spec.policy.grants().count() == 0
-    {
-        spec.policy.write.insert(project.clone().unwrap_or(PROJECT.into()));
-    }
     if spec.policy.env.values().any(|value| value.starts_with("${home}")) {
         notes.push("it gets a home of its own, without what it has saved so far".into());
     }

@@ -3,7 +3,7 @@
 use mcpctl_protocol::names::SEPARATOR;
 use mcpctl_store::audit::{Event, Record};
 
-use crate::render::visible;
+use super::{state, visible};
 
 /// What a record is about, fit for a terminal.
 pub fn describe(record: &Record) -> String {
@@ -20,9 +20,16 @@ pub fn describe(record: &Record) -> String {
         text.extend([" by ", host]);
     }
     if !detail.is_empty() {
-        text.extend([if text.is_empty() { "" } else { ": " }, detail]);
+        let detail = match record.event {
+            Event::Launch | Event::Exit => state::for_user(detail).into(),
+            _ => detail.clone(),
+        };
+        text.extend([if text.is_empty() { "" } else { ": " }, &detail]);
     }
     if let Some(micros) = record.micros.filter(|_| record.event != Event::Exit) {
+        if record.event == Event::Launch && text.ends_with('.') {
+            text.pop();
+        }
         text += &match micros {
             ..1_000_000 => format!(", {:.1} ms", micros as f64 / 1e3),
             _ => format!(", {:.1} s", micros as f64 / 1e6),

@@ -17,6 +17,24 @@ pub fn word(server: Option<&ServerStatus>) -> &'static str {
     }
 }
 
+pub fn failure(server: &ServerStatus) -> Option<String> {
+    server.failure.as_deref().map(for_user)
+}
+
+/// The daemon words its advice for a model, which is to pass it on.
+pub fn for_user(text: &str) -> String {
+    let mut text = text.to_owned();
+    for (to_model, to_user) in [
+        (". Ask the user to run ", ". Run "),
+        (". Tell the user to run ", ". Run "),
+        (". Ask the user to review ", ". Review "),
+        (". Ask the user to renew ", ". Renew "),
+    ] {
+        text = text.replace(to_model, to_user);
+    }
+    text
+}
+
 pub fn held(registration: &Registration) -> usize {
     registration
         .observed
@@ -29,7 +47,7 @@ pub fn held(registration: &Registration) -> usize {
 /// What needs the user's attention, each with what to run.
 pub fn notes(registration: &Registration, server: Option<&ServerStatus>) -> Vec<String> {
     let name = &registration.name;
-    let mut notes = Vec::from_iter(server.and_then(|server| server.failure.clone()));
+    let mut notes = Vec::from_iter(server.and_then(failure));
     match &registration.edit {
         Edit::Waiting(_) => {
             notes.push(format!("an edit to `{name}` waits for approval; see `mcpctl diff {name}`"))

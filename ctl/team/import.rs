@@ -62,7 +62,10 @@ fn parse(file: &Path, bytes: &[u8]) -> Outcome<TeamFile> {
         mcpctl_export: u32,
     }
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let invalid = |error: serde_json::Error| Failure::new(format!("{}: {error}", file.display()));
+    let invalid = |error: serde_json::Error| {
+        Failure::new(format!("{}: {error}", file.display()))
+            .hint("if it was edited or merged, write it again with `mcpctl export`")
+    };
     match serde_json::from_slice::<Versioned>(bytes).map_err(invalid)?.mcpctl_export {
         VERSION => serde_json::from_slice(bytes).map_err(invalid),
         found => Err(mcpctl_store::Error::Version { path: file.into(), found }.into()),

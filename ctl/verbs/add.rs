@@ -1,3 +1,5 @@
+mod slips;
+
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -10,7 +12,8 @@ use crate::adding::draft::{self, Draft};
 use crate::context::{Context, with_progress};
 use crate::failure::Outcome;
 use crate::flags::{Grants, SignatureFlags};
-use crate::render::{access, say};
+use crate::migration;
+use crate::render::{self, access, say};
 
 /// Install a server, agree its access, and pin its code and tools
 #[derive(clap::Args)]
@@ -18,8 +21,11 @@ use crate::render::{access, say};
 pub struct Args {
     /// Its tools become NAME__tool
     name: ServerName,
+    /// Taken here so that the complaint can say what is missing.
+    #[arg(hide = true)]
+    stray: Vec<String>,
     /// The line that starts it: npx, uvx, or a local program or script
-    #[arg(last = true, required_unless_present = "url", conflicts_with = "url")]
+    #[arg(last = true, required_unless_present_any = ["url", "stray"], conflicts_with = "url")]
     command: Vec<String>,
     /// The folder of a local server's code, if it has no package file
     #[arg(long, value_name = "DIR")]
@@ -63,6 +69,7 @@ const EXAMPLES: &str = "Examples:
 
 pub fn run(context: &Context, arguments: Args) -> Outcome {
     let (folders, name) = (&context.folders, &arguments.name);
+    slips::refuse(name, &arguments.stray, &arguments.command)?;
     draft::refuse_taken(context, name)?;
     let absolute = |path: &PathBuf| paths::absolute(path, &folders.home);
     let mut secrets = Values::new();
@@ -82,7 +89,8 @@ pub fn run(context: &Context, arguments: Args) -> Outcome {
         },
         ..Spec::default()
     };
-    let draft = Draft::new(context, name.clone(), spec, secrets, arguments.policy.as_deref())?;
+    let mut draft = Draft::new(context, name.clone(), spec, secrets, arguments.policy.as_deref())?;
+    draft.notes.extend(slips::notes(&draft));
     let mut candidate = with_progress(|progress| draft.install(context, progress))?;
     candidate.complete_secrets(context)?;
     candidate.show(context)?;
@@ -90,5 +98,15 @@ pub fn run(context: &Context, arguments: Args) -> Outcome {
     access::items(&tried.probed.listing.definitions);
     tried.register(context)?;
     say!("{} {name}. Hosts reach it through `mcpctl connect`.", style("Added").green().bold());
+    note_unpointed_hosts(context);
     Ok(())
+}
+
+/// The next step, while no host on this machine has mcpctl.
+fn note_unpointed_hosts(context: &Context) {
+    let surveys = migration::survey(&migration::user(context), &[]);
+    if !surveys.is_empty() && surveys.iter().all(|survey| survey.bridges.is_empty()) {
+        let hosts = Vec::from_iter(surveys.iter().map(|survey| survey.host.id)).join(" ");
+        render::note(format_args!("no host has mcpctl yet; run `mcpctl install {hosts}`"));
+    }
 }

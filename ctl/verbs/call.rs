@@ -1,18 +1,25 @@
+mod schema;
+
 use std::io::{BufRead, BufReader, IsTerminal, Write};
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 
+use mcpctl_gateway::hello::Hello;
 use mcpctl_protocol::greeting::IMPLEMENTATION;
 use mcpctl_protocol::{
     Message, Object, Revision, compose, confirmation, meta, names, question, quote,
 };
 use mcpctl_trust::Kind;
 use mcpctl_trust::profile::Rule;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
+use self::schema::{takes_text, usage, with_usage};
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::flags::Format;
-use crate::render::{self, say, visible_lines};
+use crate::render::state::for_user;
+use crate::render::{self, say, visible, visible_lines};
 use crate::start::Starter;
 use crate::suggest;
 use crate::toolset::{self, Choice, Toolset};
@@ -40,7 +47,7 @@ pub fn run(context: &Context, arguments: Args) -> Outcome {
     let sight = toolset::sight(&context.folders, &hello)?;
     let toolset = Toolset::load(&context.folders, names::DEFAULT_MAX)?;
     let tool = toolset.table.shelf(Kind::Tool).get(&arguments.tool);
-    let tool = tool.ok_or_else(|| unknown(context, &toolset, &arguments.tool))?;
+    let tool = tool.ok_or_else(|| unknown(context, &toolset, &arguments))?;
     let rule = sight.rule(tool);
     if rule == Rule::Deny {
         let why = render::state::why_not_offered(&context.folders.load(&tool.server.name)?);
@@ -51,45 +58,56 @@ pub fn run(context: &Context, arguments: Args) -> Outcome {
             arguments.tool
         ))));
     }
+    let definition: Value = serde_json::from_str(tool.definition.text())?;
+    let schema = &definition["inputSchema"];
+    let given = arguments.json(schema)?;
+    let explain = |failure: Failure| {
+        let needs_project =
+            context.folders.load(&tool.server.name).is_ok_and(|it| it.spec.uses_project());
+        if needs_project && context.folders.project(Path::new(".")).is_err() {
+            return failure
+                .hint("it works on the folder that you are in, so run this in a project");
+        }
+        with_usage(failure, schema, &given)
+    };
+    let text = call(context, &hello, &arguments.tool, &given, rule).map_err(explain)?;
+    let result = Object::parse(&text).unwrap_or_default();
+    if question::is_required(&result) {
+        return Err(Failure::new("the tool asks for more input, which only a host can give"));
+    }
+    show(&result, arguments.format.json).map_err(explain)
+}
+
+/// Returns the JSON text of the result.
+fn call(context: &Context, hello: &Hello, tool: &str, given: &str, rule: Rule) -> Outcome<String> {
     let envelope = Object::default()
         .with(meta::VERSION, Revision::MODERN.json())
         .with(meta::CAPABILITIES, if rule == Rule::Ask { r#"{"elicitation":{}}"# } else { "{}" })
         .with(meta::CLIENT_INFO, IMPLEMENTATION);
     let params = Object::default()
-        .with("name", quote(&arguments.tool))
-        .with("arguments", arguments.json(tool.definition.text())?)
+        .with("name", quote(tool))
+        .with("arguments", given)
         .with("_meta", envelope.to_string());
 
-    let mut daemon = BufReader::new(Starter::with_hello(&context.folders, &hello)?.connect()?);
-    let mut text = exchange(&mut daemon, &params)?;
+    let mut daemon = BufReader::new(Starter::with_hello(&context.folders, hello)?.connect()?);
+    let text = exchange(&mut daemon, &params)?;
     let pause = Object::parse(&text).unwrap_or_default();
-    if rule == Rule::Ask
-        && let Some(state) = pause.get("requestState")
-    {
-        context.require(&format!("A profile says to ask first. Call {}?", arguments.tool))?;
-        let answers = Object::default().with(confirmation::KEY, confirmation::GIVEN).to_string();
-        text = exchange(
-            &mut daemon,
-            &params.with("requestState", state).with("inputResponses", answers),
-        )?;
-    }
-    let result = Object::parse(&text).unwrap_or_default();
-    if question::is_required(&result) {
-        return Err(Failure::new("the tool asks for more input, which only a host can give"));
-    }
-    show(&result, arguments.format.json)
+    let Some(state) = pause.get("requestState").filter(|_| rule == Rule::Ask) else {
+        return Ok(text);
+    };
+    context.require(&format!("A profile says to ask first. Call {tool}?"))?;
+    let answers = Object::default().with(confirmation::KEY, confirmation::GIVEN).to_string();
+    exchange(&mut daemon, &params.with("requestState", state).with("inputResponses", answers))
 }
 
-/// Returns the JSON text of the result.
 fn exchange(daemon: &mut BufReader<UnixStream>, params: &Object) -> Outcome<String> {
     let request = format!("{}\n", compose::request(1, "tools/call", params));
     daemon.get_mut().write_all(request.as_bytes())?;
     for line in daemon.lines() {
         if let Ok(Message::Response { outcome, .. }) = Message::parse(&line?) {
             return outcome.map(|result| result.to_string()).map_err(|error| {
-                Failure::new(
-                    error.string("message").unwrap_or_default().trim_start_matches("mcpctl: "),
-                )
+                let message = error.string("message").unwrap_or_default();
+                Failure::new(message.strip_prefix("mcpctl: ").map_or(message.to_string(), for_user))
             });
         }
     }
@@ -97,45 +115,45 @@ fn exchange(daemon: &mut BufReader<UnixStream>, params: &Object) -> Outcome<Stri
         .hint("see `mcpctl logs`"))
 }
 
-/// Where its server cannot be loaded, that is the cause.
-fn unknown(context: &Context, toolset: &Toolset, tool: &str) -> Failure {
+fn unknown(context: &Context, toolset: &Toolset, Args { tool, pairs, .. }: &Args) -> Failure {
+    // Where its server cannot be loaded, that is the cause.
     let server = tool.split_once(names::SEPARATOR).and_then(|(server, _)| server.parse().ok());
-    match server.map(|server| context.folders.load(&server)) {
-        Some(Err(error)) => error.into(),
-        _ => {
-            let names = toolset.tools().map(|item| &item.public_name);
-            Failure::new(format!("no approved tool is named `{tool}`")).hint(suggest::among(
-                tool,
-                names,
-                "`mcpctl tools` lists them",
-            ))
-        }
+    if let Some(Err(error)) = server.map(|server| context.folders.load(&server)) {
+        return error.into();
     }
+    let mut names = toolset.tools().map(|item| &item.public_name);
+    if toolset.registrations.iter().any(|each| each.name.as_str() == tool) {
+        let next = pairs.first().map(|word| format!("{tool}{}{word}", names::SEPARATOR));
+        let hint = match names.find(|name| Some(*name) == next.as_ref()) {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => format!("`mcpctl tools {tool}` lists its tools"),
+        };
+        return Failure::new(format!("`{tool}` is a server, and not a tool")).hint(hint);
+    }
+    let hint = suggest::among(tool, names, "`mcpctl tools` lists them");
+    Failure::new(format!("no approved tool is named `{tool}`")).hint(hint)
 }
 
 impl Args {
-    fn json(&self, tool: &str) -> Outcome<String> {
+    fn json(&self, schema: &Value) -> Outcome<String> {
         let given = Object::parse(self.args.as_deref().unwrap_or("{}"));
         let mut given =
             given.map_err(|error| Failure::usage(format!("cannot use `--args`: {error}")))?;
-        let tool: serde_json::Value = serde_json::from_str(tool)?;
         for pair in &self.pairs {
-            let (key, value) = pair
-                .split_once('=')
-                .ok_or_else(|| Failure::usage(format!("`{pair}` is not KEY=VALUE")))?;
-            let is_json = !takes_text(&tool["inputSchema"]["properties"][key])
+            let (key, value) = pair.split_once('=').ok_or_else(|| {
+                let hint = if pair.starts_with('{') {
+                    "JSON goes after `--args`".into()
+                } else {
+                    usage(schema)
+                };
+                Failure::usage(format!("`{pair}` is not KEY=VALUE")).hint(hint)
+            })?;
+            let is_json = !takes_text(&schema["properties"][key])
                 && serde_json::from_str::<&RawValue>(value).is_ok();
             given.set(key, if is_json { value.into() } else { quote(value) });
         }
         Ok(given.to_string().replace(['\n', '\r'], " "))
     }
-}
-
-fn takes_text(schema: &serde_json::Value) -> bool {
-    let list = |key| schema[key].as_array().into_iter().flatten();
-    schema["type"] == "string"
-        || list("type").any(|kind| kind == "string")
-        || list("anyOf").chain(list("oneOf")).any(takes_text)
 }
 
 fn show(result: &Object, as_json: bool) -> Outcome {
@@ -146,11 +164,15 @@ fn show(result: &Object, as_json: bool) -> Outcome {
         render::json_text(&result.to_string());
     }
     for block in blocks.into_iter().filter(|_| !as_json) {
-        match Object::parse(block).unwrap_or_default().string("text") {
-            Some(text) if std::io::stdout().is_terminal() => {
-                visible_lines(&text).for_each(|line| say!("{line}"))
-            }
+        let (members, is_terminal) =
+            (Object::parse(block).unwrap_or_default(), std::io::stdout().is_terminal());
+        match members.string("text") {
+            Some(text) if is_terminal => visible_lines(&text).for_each(|line| say!("{line}")),
             Some(text) => say!("{}", text.strip_suffix('\n').unwrap_or(&text)),
+            None if is_terminal && members.get("data").is_some() => {
+                let kind = members.string("mimeType").unwrap_or_default();
+                say!("[{}, which `--json` prints]", visible(kind))
+            }
             None => render::json_text(block),
         }
     }

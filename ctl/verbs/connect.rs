@@ -1,3 +1,4 @@
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use crate::bridge;
@@ -10,7 +11,7 @@ use crate::toolset::{self, Choice};
 /// Speak MCP on standard input and output. This is the command that hosts run
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  claude mcp add mcpctl -- mcpctl connect
+  claude mcp add --scope user mcpctl -- mcpctl connect
   codex mcp add mcpctl -- mcpctl connect --profile review")]
 pub struct Args {
     #[command(flatten)]
@@ -30,6 +31,9 @@ pub fn run(context: &Context, Args { choice, project, limit }: Args) -> Outcome 
     let hello = choice.hello(limit.max_name);
     // The daemon would offer nothing, but this way the host shows its user why.
     toolset::sight(&context.folders, &hello)?;
+    if io::stdin().is_terminal() {
+        eprintln!("Waiting for MCP messages. Hosts run this command: see `mcpctl install --help`.");
+    }
     let outcome = Starter::with_hello(&context.folders, &hello).and_then(bridge::run);
     outcome.map_err(|error| {
         Failure::new(format!("cannot reach the daemon: {error}"))

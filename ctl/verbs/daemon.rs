@@ -10,7 +10,12 @@ use crate::failure::Outcome;
 
 /// Run the daemon in the foreground
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  mcpctl daemon --http 127.0.0.1:8931")]
+#[command(
+    after_help = "With `http = \"127.0.0.1:8931\"` in ~/.config/mcpctl/daemon.toml, every daemon serves HTTP.
+
+Example:
+  mcpctl daemon --http 127.0.0.1:8931"
+)]
 pub struct Args {
     /// Also serve Streamable HTTP at http://ADDR/mcp, such as 127.0.0.1:8931. See `mcpctl token`
     #[arg(long, value_name = "ADDR")]

@@ -81,7 +81,7 @@ pub fn run(context: &Context, Args { apparmor_profile, format }: Args) -> Outcom
         return Ok(());
     }
     // A broken file is no fault of the machine.
-    context.folders.read_settings()?;
+    let settings = context.folders.read_settings()?;
     let kernel = fs::read_to_string("/proc/sys/kernel/osrelease")?.trim().to_owned();
     let (abi, daemon) = (mcpctl_sandbox::landlock_abi(), context.tell_daemon(&Request::Status));
     let confinement = Confinement::of_machine(&context.folders);
@@ -96,7 +96,7 @@ pub fn run(context: &Context, Args { apparmor_profile, format }: Args) -> Outcom
     let mut checks = vec![machine::kernel(&kernel, abi), sandbox];
     checks.extend(machine::runtimes());
     checks.extend(machine::servers(context)?);
-    checks.push(machine::daemon(&daemon));
+    checks.push(machine::daemon(&daemon, settings.http));
     checks.push(machine::units(context, &user));
     checks.extend(hosts::all(context, &user));
 

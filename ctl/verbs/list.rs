@@ -6,6 +6,7 @@ use mcpctl_trust::signing::Level;
 use mcpctl_trust::{Kind, ServerName};
 use serde::Serialize;
 
+use crate::adding::trial;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::flags::Format;
@@ -39,8 +40,8 @@ struct Row {
 pub fn run(context: &Context, Args { format }: Args) -> Outcome {
     let (names, strays) = context.folders.names()?;
     let status = context.tell_daemon(&Request::Status)?;
-    let sandbox = mcpctl_gateway::Confinement::of_machine(&context.folders)
-        .map_or("none", |found| found.name());
+    let confinement = trial::confinement(context);
+    let sandbox = confinement.as_ref().map_or("none", |found| found.name());
     let row = |name: ServerName| match context.folders.load(&name) {
         Ok(registration) => {
             let (approved, running) =
@@ -128,6 +129,9 @@ pub fn run(context: &Context, Args { format }: Args) -> Outcome {
         );
     }
     rows.iter().flat_map(|row| &row.notes).for_each(render::note);
+    if rows.iter().any(|row| row.sandbox != REMOTE) {
+        confinement.err().iter().for_each(|failure| render::note(failure.line()));
+    }
     for path in strays {
         render::note(format_args!(
             "{} is ignored: a server's name has only a-z, 0-9 and '-'",

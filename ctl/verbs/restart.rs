@@ -23,7 +23,7 @@ pub fn run(context: &Context, Args { name }: Args) -> Outcome {
     let status = context.tell_daemon(&Request::Restart(name.clone()))?;
     let server = state::of_daemon(status.as_ref(), &name)
         .ok_or_else(|| Failure::new("the daemon ended meanwhile").hint("see `mcpctl logs`"))?;
-    if let Some(failure) = &server.failure {
+    if let Some(failure) = state::failure(server) {
         return Err(Failure::new(failure));
     }
     render::done("Restarted", &name);

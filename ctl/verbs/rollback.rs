@@ -15,6 +15,9 @@ pub struct Args {
 pub fn run(context: &Context, Args { name }: Args) -> Outcome {
     let registration = context.folders.load(&name)?;
     let lock = &registration.lock;
+    if lock.previous.is_none() {
+        approval::refuse_local(context, &registration)?;
+    }
     let previous = lock.previous.as_ref().ok_or_else(|| {
         Failure::new(format!("`{name}` has no earlier version"))
             .hint(format!("stage one with `mcpctl update {name} --to VERSION`"))

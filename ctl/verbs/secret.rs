@@ -1,4 +1,4 @@
-use mcpctl_store::{Edit, Place, Registration};
+use mcpctl_store::{Edit, Place, Registration, closest};
 use mcpctl_trust::secrets::{Values, is_key};
 use mcpctl_trust::{ServerName, Spec};
 use serde_json::json;
@@ -71,9 +71,18 @@ fn set(context: &Context, name: &ServerName, key: String) -> Outcome {
         &values,
     )?;
     match registration {
-        None => say!(
-            "`{name}` is not added yet. It gets this with `mcpctl add {name} --secret {key} -- ...`."
-        ),
+        None => {
+            say!(
+                "`{name}` is not added yet. It gets this with `mcpctl add {name} --secret {key} -- ...`."
+            );
+            let names = folders.names()?.0;
+            let others = names.iter().filter(|other| *other != name).map(ServerName::as_str);
+            if let Some(meant) = closest(name.as_str(), others) {
+                render::note(format_args!(
+                    "if you meant `{meant}`, take this back with `mcpctl secret remove {name} {key}`"
+                ));
+            }
+        }
         Some(registration) if registration.spec.remote.is_some() => {}
         Some(registration) if !registration.spec.secrets().contains(key.as_str()) => {
             writer.amend(&registration, |spec: &mut Spec| {

@@ -25,7 +25,8 @@ pub fn run(context: &Context, Args { format }: Args) -> Outcome {
             &json!({ "running": status.is_some(), "socket": socket, "daemon": status }),
         );
     }
-    let Some(Status { version, pid, seconds, http, hosts, servers, connected, .. }) = status else {
+    let Some(Status { version, pid, seconds, http, hosts, mut servers, connected, .. }) = status
+    else {
         say!("The daemon is not running. It starts when a host connects.");
         return Ok(());
     };
@@ -35,6 +36,7 @@ pub fn run(context: &Context, Args { format }: Args) -> Outcome {
     http.iter()
         .for_each(|address| render::access::field("http", format_args!("http://{address}/mcp")));
     let mut rows = vec![render::heading(&["SERVER", "STATE", "PID", "HOSTS", "CALLS", "UP"])];
+    servers.sort_by(|a, b| a.name.cmp(&b.name));
     for server in &servers {
         if server.processes.is_empty() {
             rows.push(vec![server.name.to_string(), state::word(Some(server)).into()]);
@@ -57,7 +59,7 @@ pub fn run(context: &Context, Args { format }: Args) -> Outcome {
     if !servers.is_empty() {
         render::table(&rows);
     }
-    servers.iter().filter_map(|server| server.failure.as_ref()).for_each(render::note);
+    servers.iter().filter_map(state::failure).for_each(render::note);
     for (host, problem) in connected.iter().filter_map(|host| Some((host, host.problem.as_ref()?)))
     {
         render::note(format_args!("the host {} is offered nothing: {problem}", host.name));

@@ -1,5 +1,7 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use console::style;
+use mcpctl_gateway::control::Request;
 use mcpctl_store::{Token, random_id};
 use mcpctl_trust::Digest;
 use serde_json::json;
@@ -64,6 +66,7 @@ pub fn run(context: &Context, Args { action }: Args) -> Outcome {
                 Ok(())
             })?;
             say!("{secret}");
+            note_closed_endpoint(context);
             Ok(())
         }
         Action::Revoke { name } => {
@@ -82,6 +85,18 @@ pub fn run(context: &Context, Args { action }: Args) -> Outcome {
             Ok(())
         }
     }
+}
+
+/// On standard error, since scripts read the token.
+fn note_closed_endpoint(context: &Context) {
+    let is_set = context.folders.read_settings().is_ok_and(|settings| settings.http.is_some());
+    let status = context.tell_daemon(&Request::Status).ok().flatten();
+    let step = match (status.map(|status| status.http), is_set) {
+        (Some(Some(_)), _) | (None, true) => return,
+        (Some(None), true) => "run `mcpctl shutdown`, so that the next daemon reads daemon.toml",
+        (_, false) => "see `mcpctl daemon --help`",
+    };
+    eprintln!("{} HTTP is off; {step}", style("note:").for_stderr().yellow().bold());
 }
 
 fn change(context: &Context, edit: impl FnOnce(&mut Vec<Token>) -> Outcome) -> Outcome {

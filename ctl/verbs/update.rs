@@ -54,10 +54,7 @@ pub fn run(context: &Context, arguments: Args) -> Outcome {
         return Ok(());
     }
     let current = &registration.lock.current.launch;
-    if context.folders.install_of(current).is_none() {
-        return Err(Failure::new(format!("`{name}` is not installed from a package"))
-            .hint(format!("when it has changed, `mcpctl diff {name}` shows how")));
-    }
+    approval::refuse_local(context, &registration)?;
     if let Some(build) = registration.spec.build.as_ref().filter(|build| !build.net.is_empty()) {
         context.require(&format!(
             "The new version's builds run before you see it, and may connect to {}. Go on?",

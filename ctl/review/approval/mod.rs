@@ -13,7 +13,7 @@ use crate::render::{self, say, visible};
 use crate::review::{Changes, Held};
 pub use definitions::approve_definitions;
 pub use launch::{approve_launch, approve_new, with_package_of};
-pub use staging::{list_in_isolation, look_ahead, stage};
+pub use staging::{list_in_isolation, look_ahead, refuse_local, stage};
 
 /// What the user has accepted by name, beyond a plain yes.
 #[derive(clap::Args, Default)]

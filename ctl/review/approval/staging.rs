@@ -14,6 +14,15 @@ use crate::failure::{Failure, Outcome};
 
 const NO_SECRET: &str = "withheld-until-approved";
 
+/// Only what mcpctl has installed has versions to move between.
+pub fn refuse_local(context: &Context, Registration { name, lock, .. }: &Registration) -> Outcome {
+    if context.folders.install_of(&lock.current.launch).is_some() {
+        return Ok(());
+    }
+    Err(Failure::new(format!("`{name}` is not installed from a package"))
+        .hint(format!("when it has changed, `mcpctl diff {name}` shows how")))
+}
+
 /// Installs the version `to`, or the newest that the command allows. A command that names one version moves to the newest.
 pub fn stage(
     context: &Context,

@@ -1,6 +1,7 @@
 //! Whether servers can be installed, confined and served here.
 
 use std::fs;
+use std::net::SocketAddr;
 
 use mcpctl_gateway::Confinement;
 use mcpctl_gateway::control::Status;
@@ -87,10 +88,13 @@ pub fn servers(context: &Context) -> Outcome<Vec<Check>> {
     Ok(checks)
 }
 
-pub fn daemon(status: &Outcome<Option<Status>>) -> Check {
+pub fn daemon(status: &Outcome<Option<Status>>, http: Option<SocketAddr>) -> Check {
     const RESTART: &str = "run `mcpctl shutdown`; the next call starts a new one";
     match status {
         Ok(None) => Check::ok("daemon", "not running; it starts at the first call"),
+        Ok(Some(Status { http: None, .. })) if http.is_some() => {
+            Check::warn("daemon", "it started before `http` was set in daemon.toml", RESTART)
+        }
         Ok(Some(Status { version, pid, .. })) if version == env!("CARGO_PKG_VERSION") => {
             Check::ok("daemon", format!("{version}, pid {pid}"))
         }

@@ -7,6 +7,7 @@ mod profiles;
 mod search;
 mod session;
 mod shell;
+mod slips;
 mod switches;
 mod terminal;
 

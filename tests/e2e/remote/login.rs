@@ -109,7 +109,7 @@ fn login_reads_well_on_a_terminal() {
         error: `p` has no login
         [1]
         $ mcpctl call p__act
-        error: `p` failed: it needs a login. Ask the user to run `mcpctl login p`.
+        error: `p` failed: it needs a login. Run `mcpctl login p`.
         [1]
         $ mcpctl login q
         error: no server is named `q`

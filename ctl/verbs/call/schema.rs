@@ -1,0 +1,44 @@
+//! What a tool's input schema tells of the arguments that a user types.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::failure::Failure;
+
+fn required(schema: &Value) -> impl Iterator<Item = &str> {
+    schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
+}
+
+fn parameters(schema: &Value) -> impl Iterator<Item = &str> {
+    schema["properties"].as_object().into_iter().flatten().map(|(key, _)| key.as_str())
+}
+
+pub fn usage(schema: &Value) -> String {
+    let optional = parameters(schema).filter(|key| required(schema).all(|other| other != *key));
+    let needed = required(schema).map(|key| format!("{key}=..."));
+    match Vec::from_iter(needed.chain(optional.map(|key| format!("[{key}=...]")))).join(" ") {
+        all if all.is_empty() => "it names no arguments".into(),
+        all => format!("it takes {all}"),
+    }
+}
+
+/// The server judges the arguments, so they are only looked at once it has failed.
+pub fn with_usage(failure: Failure, schema: &Value, given: &str) -> Failure {
+    let given: BTreeMap<String, &RawValue> = serde_json::from_str(given).unwrap_or_default();
+    let is_missing = required(schema).any(|key| !given.contains_key(key));
+    let is_unknown = |key: &String| parameters(schema).all(|known| known != key);
+    let has_unknown = parameters(schema).next().is_some() && given.keys().any(is_unknown);
+    if failure.hint.is_none() && (is_missing || has_unknown) {
+        return failure.hint(usage(schema));
+    }
+    failure
+}
+
+pub fn takes_text(schema: &Value) -> bool {
+    let list = |key| schema[key].as_array().into_iter().flatten();
+    schema["type"] == "string"
+        || list("type").any(|kind| kind == "string")
+        || list("anyOf").chain(list("oneOf")).any(takes_text)
+}

@@ -1,0 +1,99 @@
+//! A newcomer's mistakes, each answered with the next step.
+
+use serde_json::json;
+
+use crate::job::puppet::{PYTHON, has, lacks, tamper};
+use crate::support::{Era, World};
+
+#[test]
+fn in_the_line_of_add() {
+    let world = World::new();
+    insta::assert_snapshot!(world.session(&[
+        "mcpctl add files npx -y some-server",
+        "mcpctl add uvx some-server",
+        "mcpctl add files --read a b -- npx some-server",
+        "mcpctl add hosted https://mcp.example.com/mcp",
+        "mcpctl add hosted -- https://mcp.example.com/mcp",
+        "mcpctl add files -- 'npx some-server'",
+        "mcpctl add files -- @scope/some-server",
+    ]));
+    let script = world.fixture("puppet.py");
+    has(world.fails(&["add", "p", "--", PYTHON, &script, "--yes"]), "put it before `--`");
+    let no_folder = "no folder to work in";
+    has(world.add("p", &["--policy", "git"], &[PYTHON, &script]), no_folder);
+    let flags = ["--policy", "git", "--read", &world.mkdir("site"), "-e", "A=b"];
+    lacks(world.add("q", &flags, &[PYTHON, &script]), no_folder);
+    // A space in a program's path is no slip.
+    world.add("r", &[], &[&world.executable("my code/run", world.read("code/puppet.py"))]);
+}
+
+#[test]
+fn add_names_the_hosts_while_none_has_mcpctl() {
+    let (world, step) = (World::new(), "run `mcpctl install cursor`");
+    world.write(".cursor/mcp.json", "{}");
+    let script = world.fixture("puppet.py");
+    has(world.add("p", &[], &[PYTHON, &script]), step);
+    world.ok(&["install", "cursor", "--yes"]);
+    lacks(world.add("q", &[], &[PYTHON, &script]), step);
+}
+
+#[test]
+fn in_a_call() {
+    let world = World::new();
+    let properties = json!({"path": {"type": "string"}, "fail": {"type": "boolean"}});
+    let schema = json!({"type": "object", "properties": properties, "required": ["path"]});
+    let offer = json!({"tools": [{"name": "read", "inputSchema": schema}]});
+    world.add_offering(Era::Legacy, &[], &offer);
+    world.add("here", &["--read", "${project}"], &[PYTHON, &world.fixture("puppet.py")]);
+    insta::assert_snapshot!(world.session(&[
+        "mcpctl call p",
+        "mcpctl call p read",
+        "mcpctl call p__read notes",
+        r#"mcpctl call p__read '{"path":"notes"}'"#,
+        "mcpctl call p__read fail=true",
+        "mcpctl call p__read fail=true path=notes pth=notes",
+        "mcpctl call p__read fail=true path=notes",
+        "mcpctl call here__run",
+    ]));
+}
+
+#[test]
+fn a_terminal_gets_no_image_data_and_no_silent_bridge() {
+    let world = World::new();
+    world.add_puppet(&[]);
+    let image = r#"{"content":[{"type":"image","mimeType":"image/png","data":"AAAA"}]}"#;
+    let code = format!("send(id=request['id'], result={image})");
+    world.write("arguments", json!({"code": code}).to_string());
+    let call = r#"mcpctl call p__run --args "$(cat arguments)""#;
+    let shown = world.converse(call, &[]).stdout;
+    has(&shown, "[image/png, which `--json` prints]");
+    lacks(&shown, "AAAA");
+    has(world.sh(call), "AAAA");
+    has(world.converse("timeout --foreground 2 mcpctl connect", &[]).stdout, "Hosts run this");
+}
+
+#[test]
+fn in_files_and_names() {
+    let world = World::new();
+    let script = world.fixture("puppet.py");
+    world.add("notes", &[], &[PYTHON, &script]);
+    has(world.fails(&["rollback", "notes"]), "not installed from a package");
+    has(world.sh("echo value | mcpctl secret set nots KEY"), "if you meant `notes`");
+
+    world.ok(&["export", "--output", "team.json"]);
+    world.write("team.json", world.read("team.json").replace("Runs Python", "Runs"));
+    has(world.fails(&["import", "team.json"]), "write it again with `mcpctl export`");
+
+    tamper(&script, "A server", "a server");
+    for shown in [world.fails(&["restart", "notes"]), world.ok(&["list"]), world.ok(&["status"])] {
+        has(shown, "approved. Review it with `mcpctl diff notes`");
+    }
+
+    world.write(".config/mcpctl/daemon.toml", "http = \"127.0.0.1:0\"\n");
+    has(world.session(&["mcpctl doctor"]), "before `http` was set");
+    has(world.session(&["mcpctl token create a"]), "HTTP is off; run `mcpctl shutdown`");
+    world.ok(&["shutdown"]);
+    lacks(world.session(&["mcpctl token create b"]), "HTTP is off");
+    world.write(".config/mcpctl/daemon.toml", "http = 8931\n");
+    has(world.ok(&["list"]), "daemon.toml:1");
+}
