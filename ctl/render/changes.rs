@@ -5,7 +5,7 @@ use std::time::Duration;
 use console::style;
 use mcpctl_trust::diff::FieldChange;
 use mcpctl_trust::scan::{Risk, Warning};
-use similar::{ChangeTag, TextDiff};
+use similar::{ChangeTag, DiffableStr, TextDiff};
 
 use super::{count, say, visible};
 use crate::review::{Changes, Held};
@@ -13,6 +13,7 @@ use crate::review::{Changes, Held};
 const MAX_FILES: usize = 40;
 /// Of unchanged text, on each side of a change.
 const CONTEXT_CHARS: usize = 120;
+const LIST_MARKS: [char; 3] = ['[', ',', ']'];
 const INDENT: &str = "      ";
 
 /// The most dangerous first.
@@ -81,8 +82,20 @@ fn field(change: &FieldChange) {
     );
 }
 
+/// A JSON list has no spaces, so its punctuation parts words too.
+fn split(text: &str) -> Vec<&str> {
+    let pieces =
+        text.tokenize_words().into_iter().flat_map(|word| word.split_inclusive(LIST_MARKS));
+    let halves = pieces.flat_map(|piece| {
+        let item = piece.trim_end_matches(LIST_MARKS);
+        [item, &piece[item.len()..]]
+    });
+    halves.filter(|half| !half.is_empty()).collect()
+}
+
 fn words(old: &str, new: &str) -> String {
-    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_words(old, new);
+    let (old, new) = (split(old), split(new));
+    let diff = TextDiff::configure().timeout(Duration::from_secs(1)).diff_slices(&old, &new);
     // Each run is unchanged text, then what was removed and added after it. Changes that only a
     // space parts are one change.
     let mut runs: Vec<[String; 3]> = vec![Default::default()];
@@ -167,6 +180,12 @@ mod tests {
             plain("Adds two whole numbers.", "Adds three small numbers."),
             "Adds [-two whole-]{+three small+} numbers."
         );
+    }
+
+    #[test]
+    fn of_a_list_only_the_changed_items_are_marked() {
+        assert_eq!(plain(r#"["a","b"]"#, r#"["a","b","c"]"#), r#"["a","b"{+,"c"+}]"#);
+        assert_eq!(plain(r#"["a","b","c"]"#, r#"["a","x","c"]"#), r#"["a",[-"b"-]{+"x"+},"c"]"#);
     }
 
     #[test]
