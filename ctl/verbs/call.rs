@@ -49,8 +49,9 @@ pub fn run(context: &Context, arguments: Args) -> Outcome {
     let tool = toolset.table.shelf(Kind::Tool).get(&arguments.tool);
     let tool = tool.ok_or_else(|| unknown(context, &toolset, &arguments))?;
     let rule = sight.rule(tool);
+    let (server, registration) = (&tool.server.name, context.folders.load(&tool.server.name)?);
     if rule == Rule::Deny {
-        let why = render::state::why_not_offered(&context.folders.load(&tool.server.name)?);
+        let why = render::state::why_not_offered(&registration);
         let profiles: Vec<&str> = sight.profile_names().map(|name| name.as_str()).collect();
         return Err(Failure::new(why.unwrap_or(format!(
             "the profile {} hides `{}`",
@@ -58,17 +59,19 @@ pub fn run(context: &Context, arguments: Args) -> Outcome {
             arguments.tool
         ))));
     }
+    if registration.spec.uses_project() && context.folders.project(Path::new(".")).is_err() {
+        return Err(Failure::new(format!(
+            "`{server}` works on a project, and this folder is none"
+        ))
+        .hint("run this in the project's folder"));
+    }
     let definition: Value = serde_json::from_str(tool.definition.text())?;
     let schema = &definition["inputSchema"];
     let given = arguments.json(schema)?;
-    let explain = |failure: Failure| {
-        let needs_project =
-            context.folders.load(&tool.server.name).is_ok_and(|it| it.spec.uses_project());
-        if needs_project && context.folders.project(Path::new(".")).is_err() {
-            return failure
-                .hint("it works on the folder that you are in, so run this in a project");
-        }
-        with_usage(failure, schema, &given)
+    let is_blocked = registration.lock.current.pins.blocked.contains(&tool.definition.key);
+    let explain = |failure: Failure| match is_blocked {
+        true => failure.hint(format!("`mcpctl approve {server} --tool NAME` lifts the block")),
+        false => with_usage(failure, schema, &given),
     };
     let text = call(context, &hello, &arguments.tool, &given, rule).map_err(explain)?;
     let result = Object::parse(&text).unwrap_or_default();

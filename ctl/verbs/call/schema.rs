@@ -17,8 +17,15 @@ fn parameters(schema: &Value) -> impl Iterator<Item = &str> {
 
 pub fn usage(schema: &Value) -> String {
     let optional = parameters(schema).filter(|key| required(schema).all(|other| other != *key));
-    let needed = required(schema).map(|key| format!("{key}=..."));
-    match Vec::from_iter(needed.chain(optional.map(|key| format!("[{key}=...]")))).join(" ") {
+    let pair = |key: &str| match schema["properties"][key]["type"].as_str() {
+        Some("array") => format!("{key}=JSON_ARRAY"),
+        Some("object") => format!("{key}=JSON_OBJECT"),
+        Some("number" | "integer") => format!("{key}=NUMBER"),
+        Some("boolean") => format!("{key}=true|false"),
+        _ => format!("{key}=..."),
+    };
+    let optional = optional.map(|key| format!("[{}]", pair(key)));
+    match Vec::from_iter(required(schema).map(pair).chain(optional)).join(" ") {
         all if all.is_empty() => "it names no arguments".into(),
         all => format!("it takes {all}"),
     }
@@ -30,7 +37,11 @@ pub fn with_usage(failure: Failure, schema: &Value, given: &str) -> Failure {
     let is_missing = required(schema).any(|key| !given.contains_key(key));
     let is_unknown = |key: &String| parameters(schema).all(|known| known != key);
     let has_unknown = parameters(schema).next().is_some() && given.keys().any(is_unknown);
-    if failure.hint.is_none() && (is_missing || has_unknown) {
+    let has_text_for_json = given.iter().any(|(key, value)| {
+        let parameter = &schema["properties"][key];
+        value.get().starts_with('"') && parameter["type"].is_string() && !takes_text(parameter)
+    });
+    if failure.hint.is_none() && (is_missing || has_unknown || has_text_for_json) {
         return failure.hint(usage(schema));
     }
     failure

@@ -53,8 +53,12 @@ fn in_a_call() {
         "mcpctl call p__read fail=true",
         "mcpctl call p__read fail=true path=notes pth=notes",
         "mcpctl call p__read fail=true path=notes",
+        "mcpctl call p__read fail=yes path=notes",
+        "mcpctl block p --tool read",
+        "mcpctl call p__read",
         "mcpctl call here__run",
     ]));
+    lacks(world.ok(&["list"]), "failed");
 }
 
 #[test]
