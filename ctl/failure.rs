@@ -7,6 +7,7 @@ use console::style;
 use mcpctl_gateway::{DaemonError, LaunchError, ProbeError};
 use mcpctl_remote::Fault;
 use mcpctl_trust::ServerName;
+use nix::errno::Errno;
 
 use crate::render::{visible, visible_lines};
 
@@ -109,6 +110,14 @@ impl From<mcpctl_store::Error> for Failure {
                     .to_owned()
             }
             Version { .. } => "upgrade mcpctl".to_owned(),
+            // Which is what the shell makes of "${project}".
+            Grant { path, .. } if path.as_os_str().is_empty() => {
+                return Self::usage("a path is empty")
+                    .hint("write '${project}' in single quotes, or the shell replaces it");
+            }
+            Grant { why, .. } if *why == io::Error::from(Errno::ENOENT).to_string() => {
+                "only what exists can be granted; check the path, or create it first".to_owned()
+            }
             Io(_)
             | Syntax { .. }
             | Invalid { .. }

@@ -96,6 +96,9 @@ impl From<Error> for Failure {
             Signature { cause: SignatureError::UnknownKey(_) | SignatureError::Sigstore(_), .. } => {
                 failure.hint("if it is newer than the trust roots, run `mcpctl roots --refresh`; otherwise do not run it")
             }
+            Signature { cause: SignatureError::Key(_), .. } => {
+                failure.hint("`--key` takes the signer's public key, of the same kind as the signature")
+            }
             Signature { .. } => failure.hint("do not run this file; get it and its signature again from their publisher"),
             Network { .. } => failure.hint("nothing was changed; try again when it can be reached"),
             Unsigned => failure.hint("give one with `--signature FILE --key PUBKEY_FILE`, or use a registry that passes signatures on"),

@@ -113,7 +113,13 @@ impl Trial<'_> {
             Err(error) => {
                 let mut proposed = Box::<Policy>::default();
                 refused.iter().for_each(|advice| proposed.add(&advice.policy));
-                let failure = Failure::of_probe(name, error);
+                let has_exited = matches!(error.cause, LaunchError::Ended(_));
+                let mut failure = Failure::of_probe(name, error);
+                if has_exited && spec.uses_project() && spec.sample_project.is_none() {
+                    failure = failure.hint(
+                        "its project was an empty folder; if it needs more, add it from a project's folder",
+                    );
+                }
                 Err((
                     if *proposed == Policy::default() {
                         failure

@@ -23,8 +23,21 @@ fn in_the_line_of_add() {
     has(world.add("p", &["--policy", "git"], &[PYTHON, &script]), no_folder);
     let flags = ["--policy", "git", "--read", &world.mkdir("site"), "-e", "A=b"];
     lacks(world.add("q", &flags, &[PYTHON, &script]), no_folder);
+    let unquoted = format!(r#"mcpctl add e --policy git -- {PYTHON} {script} -r "${{project}}""#);
+    has(world.session(&[&unquoted]), "write '${project}' in single quotes");
     // A space in a program's path is no slip.
     world.add("r", &[], &[&world.executable("my code/run", world.read("code/puppet.py"))]);
+}
+
+#[test]
+fn a_server_that_needs_a_real_project_is_added_from_one() {
+    let world = World::new();
+    let code = world.read(&world.fixture("puppet.py"));
+    let picky = world.write("picky/server.py", format!("import os\nos.stat('.git')\n{code}"));
+    world.mkdir("site/.git");
+    let add = format!("mcpctl add p --yes --read '${{project}}' -- {PYTHON} {picky}");
+    has(world.session(&[&add]), "add it from a project's folder");
+    has(world.sh(&format!("cd site; {add}")), "Added p.");
 }
 
 #[test]
@@ -85,6 +98,10 @@ fn in_files_and_names() {
     has(world.sh("echo value | mcpctl secret set nots KEY"), "if you meant `notes`");
 
     world.ok(&["export", "--output", "team.json"]);
+    world.sh("ssh-keygen -q -N '' -t ed25519 -f key; ssh-keygen -Y sign -f key -n file team.json");
+    let import = |key| ["import", "team.json", "--signature", "team.json.sig", "--key", key];
+    has(world.fails(&import("key")), "`--key` takes the signer's public key");
+    world.ok(&import("key.pub"));
     world.write("team.json", world.read("team.json").replace("Runs Python", "Runs"));
     has(world.fails(&["import", "team.json"]), "write it again with `mcpctl export`");
 
