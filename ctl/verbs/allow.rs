@@ -1,6 +1,9 @@
+use std::path::{Path, PathBuf};
+
+use mcpctl_packages::Line;
 use mcpctl_store::Registration;
 use mcpctl_trust::secrets::Values;
-use mcpctl_trust::{ServerName, Spec};
+use mcpctl_trust::{ServerName, Spec, bundled};
 
 use crate::adding::trial;
 use crate::context::Context;
@@ -29,11 +32,11 @@ pub fn run(context: &Context, Args { name, grants }: Args) -> Outcome {
     let is_secret = |key: &&String| spec.policy.secrets.contains(*key);
     given.secrets.extend(given.env.keys().filter(is_secret).cloned().collect::<Vec<_>>());
     secrets::take_from_variables(&mut given, &mut values);
-    let is_hidden = |path: &std::path::Path| hidden.iter().any(|hidden| path.starts_with(hidden));
+    let is_hidden = |path: &Path| hidden.iter().any(|hidden| path.starts_with(hidden));
     // Inside a write grant, a read grant would take access away.
     given.read.retain(|path| spec.policy.access(path).is_none() || is_hidden(path));
 
-    let is_pinned = |path: &&std::path::PathBuf| {
+    let is_pinned = |path: &&PathBuf| {
         launch.code.iter().any(|code| {
             path.starts_with(&code.path) && !code.except.iter().any(|data| path.starts_with(data))
         })
@@ -63,7 +66,22 @@ pub fn run(context: &Context, Args { name, grants }: Args) -> Outcome {
     change(&mut after);
     secrets::complete(context, &name, &launch.identity, &after, &mut values)?;
     trial::check_enforceable(context, &name, &after, launch)?;
-    amend(context, &name, &values, change)
+    amend(context, &name, &values, change)?;
+    if given.grants().any(|(path, _)| is_missing_from_command(&spec, path)) {
+        render::note(format_args!(
+            "it may refuse a folder that its command does not name; add it to `command` in {}, and run `mcpctl approve {name}`",
+            folders.server_file(&name).display()
+        ));
+    }
+    Ok(())
+}
+
+/// Such a server learns of other grants only from its roots, which its first call can outrun.
+fn is_missing_from_command(spec: &Spec, path: &Path) -> bool {
+    let package = Line::parse(&spec.command).ok().and_then(|line| line.package());
+    let bundled = package.and_then(|(ecosystem, name)| bundled::for_package(ecosystem, &name));
+    bundled.is_some_and(|bundled| bundled.from_user.write_arguments)
+        && !spec.command.iter().any(|word| path.starts_with(word))
 }
 
 /// Changes the lock and the server's file together, and shows the access that results.

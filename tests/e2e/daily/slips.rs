@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::job::puppet::{PYTHON, has, lacks, tamper};
+use crate::supply::registry::{Registry, npm_server};
 use crate::support::{Era, World};
 
 #[test]
@@ -48,6 +49,21 @@ fn add_names_the_hosts_while_none_has_mcpctl() {
     has(world.add("p", &[], &[PYTHON, &script]), step);
     world.ok(&["install", "cursor", "--yes"]);
     lacks(world.add("q", &[], &[PYTHON, &script]), step);
+}
+
+#[test]
+fn allow_tells_of_a_folder_that_the_command_must_name() {
+    let name = "@modelcontextprotocol/server-filesystem";
+    let mut package = npm_server("1.0.0", json!({"name": name}));
+    package["name"] = name.into();
+    let (registry, step) = (Registry::new(&[package]), "add it to `command`");
+    let world = &registry.world;
+    let [notes, old, drafts] = ["notes", "notes/old", "drafts"].map(|path| world.mkdir(path));
+    world.add("files", &[], &["npx", name, &notes]);
+    has(world.ok(&["allow", "files", "--write", &drafts]), step);
+    lacks(world.ok(&["allow", "files", "--write", &old]), step);
+    world.add_puppet(&[]);
+    lacks(world.ok(&["allow", "p", "--write", &drafts]), step);
 }
 
 #[test]
