@@ -69,14 +69,9 @@ pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
     Ok(found)
 }
 
-fn holds_hidden(folders: &Folders, folder: &Path) -> bool {
-    folders.home.starts_with(folder)
-        || folders.hidden_resolved().iter().any(|path| path.starts_with(folder))
-}
-
 pub(crate) fn named_code(folders: &Folders, spec: &Spec) -> Result<Option<PathBuf>> {
     match spec.code.as_ref().map(fs_err::canonicalize).transpose()? {
-        Some(folder) if holds_hidden(folders, &folder) => Err(Error::usage(format!(
+        Some(folder) if folders.holds_hidden(&folder) => Err(Error::usage(format!(
             "{} holds more than code; name the server's own folder",
             folder.display()
         ))),
@@ -101,7 +96,7 @@ pub(crate) fn script_index(arguments: &[String]) -> Option<usize> {
 
 pub(crate) fn package_around(folders: &Folders, script: &Path) -> Option<PathBuf> {
     let around =
-        Vec::from_iter(script.ancestors().take_while(|folder| !holds_hidden(folders, folder)));
+        Vec::from_iter(script.ancestors().take_while(|folder| !folders.holds_hidden(folder)));
     let around = || around.iter().copied();
     // An installed package's dependencies lie beside it, and not in it.
     let installed = around().rfind(|folder| folder.ends_with("node_modules"));

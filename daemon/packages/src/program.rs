@@ -130,10 +130,8 @@ impl<'a> Finder<'a> {
             return;
         }
         let prefix = interpreter.parent().filter(|bin| bin.ends_with("bin")).and_then(Path::parent);
-        let hidden = self.folders.hidden_resolved();
-        let is_own = |prefix: &&Path| {
-            prefix.join("lib").is_dir() && !hidden.iter().any(|path| path.starts_with(prefix))
-        };
+        let is_own =
+            |prefix: &&Path| prefix.join("lib").is_dir() && !self.folders.holds_hidden(prefix);
         self.found.runtimes.push(prefix.filter(is_own).unwrap_or(interpreter).into());
     }
 }

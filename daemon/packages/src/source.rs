@@ -106,7 +106,7 @@ impl Repository {
 
 pub(crate) fn copy(job: &Job, folder: &Path) -> Result<PathBuf> {
     let folder = &fs_err::canonicalize(folder)?;
-    if job.folders.hidden_resolved().iter().any(|hidden| hidden.starts_with(folder)) {
+    if job.folders.holds_hidden(folder) {
         return Err(Error::usage(format!("{} holds more than a package", folder.display())));
     }
     let copy = job.new_folder()?;

@@ -1,5 +1,6 @@
 //! Files that are wholly old or wholly new, and that say which format they have.
 
+use std::borrow::Cow;
 use std::fs::DirBuilder;
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
@@ -40,18 +41,25 @@ pub(crate) fn write(path: &Path, content: &[u8], durability: Durability) -> io::
 }
 
 fn draft_prefix(path: &Path) -> String {
-    format!(".{}.draft-", path.file_name().unwrap_or_default().display())
+    format!(".{}.draft-", name_of(path))
+}
+
+fn name_of(path: &Path) -> Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}
+
+/// A folder that is not there has none.
+pub(crate) fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let entries = if_present(fs_err::read_dir(folder))?.into_iter().flatten();
+    entries.map(|entry| Ok(entry?.path())).collect()
 }
 
 /// Removes what interrupted writes of this file have left, which matters where it holds secrets.
 /// Nobody else may be writing it.
 pub(crate) fn remove_drafts(path: &Path) -> io::Result<()> {
     let (folder, prefix) = (path.parent().unwrap_or(path), draft_prefix(path));
-    for entry in if_present(fs_err::read_dir(folder))?.into_iter().flatten() {
-        let entry = entry?;
-        if entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()) {
-            fs_err::remove_file(entry.path())?;
-        }
+    for draft in children(folder)?.iter().filter(|path| name_of(path).starts_with(&prefix)) {
+        fs_err::remove_file(draft)?;
     }
     Ok(())
 }
@@ -126,16 +134,18 @@ pub fn closest<T: AsRef<str>>(word: &str, candidates: impl IntoIterator<Item = T
     best.map(|(_, candidate)| candidate)
 }
 
-/// The names of the `.toml` files in a folder, in order, and the files whose name is not valid.
-pub(crate) fn toml_names<T: FromStr + Ord>(folder: &Path) -> io::Result<(Vec<T>, Vec<PathBuf>)> {
+/// The names of a folder's files with this ending, in order, and the files whose name is not valid.
+pub(crate) fn names<T: FromStr + Ord>(
+    folder: &Path,
+    ending: &str,
+) -> io::Result<(Vec<T>, Vec<PathBuf>)> {
     let (mut names, mut strays) = (Vec::new(), Vec::new());
-    for entry in if_present(fs_err::read_dir(folder))?.into_iter().flatten() {
-        let entry = entry?;
-        let file_name = entry.file_name().to_string_lossy().into_owned();
-        let stem = file_name.strip_suffix(".toml").filter(|stem| !stem.starts_with('.'));
+    for path in children(folder)? {
+        let file_name = name_of(&path);
+        let stem = file_name.strip_suffix(ending).filter(|stem| !stem.starts_with('.'));
         match stem.map(str::parse) {
             Some(Ok(name)) => names.push(name),
-            Some(Err(_)) => strays.push(entry.path()),
+            Some(Err(_)) => strays.push(path),
             None => {}
         }
     }

@@ -10,6 +10,7 @@ use mcpctl_trust::signing::Evidence;
 use mcpctl_trust::{Code, Launch, Lock};
 use walkdir::WalkDir;
 
+use crate::file::children;
 use crate::{Folders, Result, Writer, file, paths, random_id};
 
 /// Younger manifests may belong to an `add` that is still waiting for an answer.
@@ -118,9 +119,4 @@ impl Writer<'_> {
         }
         Ok(())
     }
-}
-
-fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let entries = file::if_present(fs_err::read_dir(folder))?.into_iter().flatten();
-    entries.map(|entry| Ok(entry?.path())).collect()
 }

@@ -137,6 +137,12 @@ impl Folders {
         self.grantable(&real, Access::Write)
     }
 
+    /// Whether it is too wide to be one program's own: it holds credentials or mcpctl's files.
+    pub fn holds_hidden(&self, folder: &Path) -> bool {
+        self.home.starts_with(folder)
+            || self.hidden_resolved().iter().any(|path| path.starts_with(folder))
+    }
+
     pub fn hidden_resolved(&self) -> Vec<PathBuf> {
         self.hidden().iter().map(|path| resolve(path).real).collect()
     }

@@ -41,7 +41,7 @@ impl Folders {
 
     /// The names of the profiles, and the files whose name is no profile's.
     pub fn profile_names(&self) -> Result<(Vec<ProfileName>, Vec<PathBuf>)> {
-        Ok(file::toml_names(&self.profiles())?)
+        Ok(file::names(&self.profiles(), ".toml")?)
     }
 
     pub fn read_profile(&self, name: &ProfileName) -> Result<Option<Profile>> {

@@ -31,7 +31,7 @@ pub enum Edit {
 impl Folders {
     /// The names of the server files, and the files whose name is no server's.
     pub fn names(&self) -> Result<(Vec<ServerName>, Vec<PathBuf>)> {
-        Ok(file::toml_names(&self.servers())?)
+        Ok(file::names(&self.servers(), ".toml")?)
     }
 
     pub fn is_registered(&self, name: &ServerName) -> bool {

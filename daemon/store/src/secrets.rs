@@ -103,16 +103,7 @@ impl Folders {
     }
 
     pub fn names_with_secrets(&self) -> Result<Vec<ServerName>> {
-        let files = file::if_present(fs_err::read_dir(self.data.join("secrets")))?
-            .into_iter()
-            .flatten()
-            .flatten();
-        let mut names =
-            Vec::from_iter(files.filter_map(|entry| {
-                entry.file_name().to_str()?.strip_suffix(".json")?.parse().ok()
-            }));
-        names.sort();
-        Ok(names)
+        Ok(file::names(&self.data.join("secrets"), ".json")?.0)
     }
 
     pub fn read_secrets(&self, name: &ServerName) -> Result<Secrets> {
