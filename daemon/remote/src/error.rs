@@ -99,9 +99,7 @@ impl From<reqwest::Error> for Error {
     fn from(error: reqwest::Error) -> Self {
         let fault = if error.is_connect() { Fault::Unreachable } else { Fault::Cut };
         // The URL may hold a secret.
-        let error = error.without_url();
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
-        fault.because(causes.last().map(ToString::to_string).unwrap_or_default())
+        fault.because(crate::client::innermost_cause(&error.without_url()))
     }
 }
 

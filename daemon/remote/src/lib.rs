@@ -1,5 +1,6 @@
 //! Servers that are reached over HTTP, in any of MCP's three transports, and logins to them.
 
+pub mod client;
 mod endpoint;
 mod error;
 mod events;

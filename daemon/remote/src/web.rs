@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use url::{Host, Url};
 
 use crate::reach::Class;
-use crate::{Error, Fault, Result, Target};
+use crate::{Error, Fault, Result, Target, client};
 
 pub const MAX_REDIRECTS: usize = 5;
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
@@ -99,15 +99,8 @@ pub fn location(response: &Response) -> Option<Url> {
     response.url().join(location?.to_str().ok()?).ok()
 }
 
-pub async fn body(mut response: Response, limit: usize) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        if bytes.len() + chunk.len() > limit {
-            return Err(Fault::TooLong.into());
-        }
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(bytes)
+pub async fn body(response: Response, limit: usize) -> Result<Vec<u8>> {
+    Ok(client::body_within(response, limit).await?.ok_or(Fault::TooLong)?)
 }
 
 /// Empty for a name that only the user's proxy knows.
@@ -140,15 +133,8 @@ fn proxy(url: &Url, outbound: &BTreeMap<String, String>) -> Result<Option<reqwes
 }
 
 fn build(url: &Url, addresses: &[IpAddr], outbound: &BTreeMap<String, String>) -> Result<Client> {
-    // It fails only if that was done before.
-    #[allow(
-        deprecated,
-        reason = "mcpctl uses ring throughout, which has no post-quantum key exchange"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let addresses = Vec::from_iter(addresses.iter().map(|address| SocketAddr::new(*address, 0)));
-    let builder = Client::builder()
-        .user_agent(concat!("mcpctl/", env!("CARGO_PKG_VERSION")))
+    let builder = client::builder()
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
         .connect_timeout(CONNECT_PATIENCE)
