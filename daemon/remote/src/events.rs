@@ -17,6 +17,7 @@ use crate::{Error, Fault, Result};
 pub const EVENT_STREAM: &str = "text/event-stream";
 /// Field names, and the start of the next event in the same read.
 const SLACK: usize = 1 << 20;
+const MIN_RETRY: Duration = Duration::from_millis(100);
 
 pub struct Events {
     stream: LocalBoxStream<'static, std::result::Result<Sse, sse_stream::Error>>,
@@ -29,6 +30,12 @@ pub struct Events {
 pub struct Bookmark {
     pub id: Option<HeaderValue>,
     pub retry: Option<Duration>,
+}
+
+impl Bookmark {
+    pub fn wait(&self, unless_told: Duration) -> Duration {
+        self.retry.unwrap_or(unless_told).max(MIN_RETRY)
+    }
 }
 
 impl Events {

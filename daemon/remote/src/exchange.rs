@@ -48,8 +48,21 @@ impl Link {
             return self.post_alone(text).await;
         }
         let began = Instant::now();
-        let ask =
-            async { self.read_reply(id, self.endpoint.post(text, headers).await?, sink).await };
+        let ask = async {
+            let response = self.endpoint.post(text, headers).await?;
+            let may_be_outdated = method == "tools/call" && response.status() == 400;
+            let note_mismatch = |incoming: Incoming| {
+                // The tool's schema may name other headers by now.
+                if may_be_outdated
+                    && let Incoming::Frame(Frame::Line(line)) = &incoming
+                    && error_code(line) == Some(code::HEADER_MISMATCH)
+                {
+                    sink(Incoming::Gap);
+                }
+                sink(incoming)
+            };
+            self.read_reply(id, response, &note_mismatch).await
+        };
         match method {
             "logging/setLevel" => timeout(PATIENCE, ask).await.map_err(|_| Fault::Cut)?,
             "subscriptions/listen" => match ask.await {
@@ -145,9 +158,7 @@ impl Link {
 
     pub(crate) fn refusal(&self, status: u16, body: &[u8]) -> Error {
         let text = excerpt(body);
-        let message = Object::parse(&text).unwrap_or_default();
-        let error = message.object("error").unwrap_or_default();
-        let is_unknown = match (status, RpcError::code_of(&error)) {
+        let is_unknown = match (status, error_code(&text)) {
             (404, Some(code::METHOD_NOT_FOUND)) => false,
             (404, _) | (400, Some(UNKNOWN_SESSION)) => true,
             _ => false,
@@ -186,6 +197,10 @@ fn answers(message: &[u8], id: &str) -> bool {
         Some(messages) => messages.iter().any(|one| is_answer(one.as_bytes())),
         None => is_answer(message),
     }
+}
+
+fn error_code(message: &str) -> Option<i32> {
+    RpcError::code_of(&Object::parse(message).ok()?.object("error")?)
 }
 
 fn revision_in(line: &str) -> Option<Revision> {

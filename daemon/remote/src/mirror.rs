@@ -98,8 +98,14 @@ fn argument(json: &str, path: &[String]) -> Option<String> {
     match path.split_first() {
         Some((key, rest)) => argument(Object::parse(json).ok()?.get(key)?, rest),
         None if json.starts_with(['{', '[']) => None,
-        None => Some(unquote(json).unwrap_or(json.into()).into_owned()),
+        None => Some(unquote(json).map_or_else(|| plain(json), Into::into)),
     }
+}
+
+/// To JSON Schema `1e2` and `100.0` are integers too, and a header takes only `100`.
+fn plain(literal: &str) -> String {
+    let number = literal.parse::<f64>().ok().filter(|_| literal.contains(['.', 'e', 'E']));
+    number.map_or(literal.into(), |number| number.to_string())
 }
 
 fn encode(text: &str) -> Option<HeaderValue> {
@@ -128,6 +134,14 @@ mod tests {
         let call = Object::parse(r#"{"name":"t","arguments":{"a":{"b":"x\r\ny"}}}"#).unwrap();
         assert_eq!(mirrors.headers("tools/call", &call)["mcp-param-b"], "=?base64?eA0KeQ==?=");
         assert!(!mirrors.headers("prompts/get", &call).contains_key("mcp-param-b"));
+    }
+
+    #[test]
+    fn an_integer_is_mirrored_in_decimal() {
+        let mirrored = ["1e2", "100.0", "-7", "true", "null", r#""1e2""#].map(|value| {
+            argument(&format!(r#"{{"a":{value}}}"#), &["a".into()]).unwrap_or_default()
+        });
+        assert_eq!(mirrored, ["100", "100", "-7", "true", "", "1e2"]);
     }
 
     #[test]

@@ -16,7 +16,7 @@ const HEAD_START: Duration = Duration::from_millis(300);
 /// For the first event of the HTTP+SSE transport.
 const ENDPOINT_PATIENCE: Duration = Duration::from_secs(10);
 pub const USUAL_RETRY: Duration = Duration::from_secs(1);
-const RETRY_RANGE: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(60));
+const MAX_BACKOFF: Duration = Duration::from_secs(60);
 const MAX_ATTEMPTS: u32 = 4;
 
 /// A stream that lived this long ends a row of failures.
@@ -30,7 +30,7 @@ impl Backoff {
     /// The wait before the stream that `began` then is opened again.
     pub fn after(&self, began: Instant) -> Duration {
         let last = if began.elapsed() < HEALTHY_AFTER { self.0.get() } else { Duration::ZERO };
-        self.0.set((last * 2).clamp(USUAL_RETRY, RETRY_RANGE.1));
+        self.0.set((last * 2).clamp(USUAL_RETRY, MAX_BACKOFF));
         self.0.get()
     }
 }
@@ -86,7 +86,7 @@ impl Link {
         bookmark: &Bookmark,
         unless_told: Duration,
     ) -> Result<Events> {
-        let wait = bookmark.retry.unwrap_or(unless_told).clamp(RETRY_RANGE.0, RETRY_RANGE.1);
+        let wait = bookmark.wait(unless_told);
         let mut attempts = 0;
         loop {
             sleep(wait * (1 << attempts)).await;
@@ -124,6 +124,15 @@ impl Link {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_stream_is_not_opened_sooner_than_its_server_asked() {
+        let wait = |millis: Option<u64>| {
+            let bookmark = Bookmark { id: None, retry: millis.map(Duration::from_millis) };
+            bookmark.wait(USUAL_RETRY).as_millis()
+        };
+        assert_eq!([Some(300_000), Some(0), None].map(wait), [300_000, 100, 1000]);
+    }
 
     #[test]
     fn a_stream_that_keeps_ending_is_opened_ever_more_rarely() {

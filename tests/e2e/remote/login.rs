@@ -86,6 +86,23 @@ fn a_login_goes_with_its_server() {
 }
 
 #[test]
+fn a_token_is_asked_for_under_the_servers_own_name() {
+    let world = World::new();
+    let mut mock = Mock::start(&world, json!({"era": "Modern", "epoch": 1, "resource": "/mcp/"}));
+    world.add_remote("slash", &format!("{}/", mock.url), &[]);
+    assert_eq!(mock.count("get /.well-known/oauth-protected-resource/mcp/"), 1);
+    assert_eq!(mock.count(&format!("resource {}/", mock.url)), 1);
+    world.add_remote("bare", &mock.origin, &[]);
+    assert_eq!(mock.count(&format!("resource {}", mock.origin)), 1);
+
+    mock.set("challenge", r#"Bearer resource_metadata="/missing""#);
+    let asked = mock.count("unauthorized server/discover 2026-07-28");
+    let refused = Ran::of(&mut world.browsing(&["login", "bare"])).expect(1);
+    has(refused.stderr, "the resource metadata that it names cannot be read");
+    assert_eq!(mock.count("unauthorized server/discover 2026-07-28"), asked + 1);
+}
+
+#[test]
 fn login_reads_well_on_a_terminal() {
     let world = World::new();
     let mock = Mock::start(&world, json!({"era": "Modern", "epoch": 1}));

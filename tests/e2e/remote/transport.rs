@@ -20,7 +20,7 @@ fn assert_held(world: &World, host: &mut Host) {
 
 #[test]
 fn a_changed_description_is_held_however_it_comes_to_light() {
-    for cause in ["new connection", "announcement", "lifetime", "interval"] {
+    for cause in ["new connection", "announcement", "lifetime", "interval", "header mismatch"] {
         let world = World::new();
         let era = if cause == "interval" { "Legacy" } else { "Modern" };
         let list = if cause == "lifetime" { json!({"ttlMs": 1000}) } else { json!({}) };
@@ -39,6 +39,11 @@ fn a_changed_description_is_held_however_it_comes_to_light() {
         match cause {
             "new connection" => has(host.refused("p__note", json!({})), "held"),
             "announcement" => mock.set("announced", 1),
+            "header mismatch" => {
+                mock.set("mismatch", true);
+                has(host.request("tools/call", json!({"name": "p__note"})).to_string(), "-32020");
+                mock.set("mismatch", false);
+            }
             _ => {}
         }
         assert_held(&world, &mut host);

@@ -37,17 +37,7 @@ pub struct AuthorizationServer {
 }
 
 pub async fn discover(web: &Web, url: &Url, metadata: Option<&str>) -> Result<Found> {
-    let known = "/.well-known/oauth-protected-resource";
-    let places = match metadata {
-        Some(named) => vec![url.join(named).map_err(|_| Fault::Address.because(named))?],
-        None => vec![at(url, &[known, path(url)]), at(url, &[known])],
-    };
-    // Before June 2025 a server was its own authorization server, and did not say so.
-    let described = first::<Resource>(web, places).await?.unwrap_or_else(|| Resource {
-        resource: at(url, &[url.path()]).into(),
-        authorization_servers: vec![url.origin().ascii_serialization()],
-        scopes_supported: None,
-    });
+    let described = resource(web, url, metadata).await?;
     if !Url::parse(&described.resource).is_ok_and(|resource| covers(&resource, url)) {
         let what = "it asks for a login to another server than itself";
         return Err(Error::other(what).because(described.resource));
@@ -60,8 +50,7 @@ pub async fn discover(web: &Web, url: &Url, metadata: Option<&str>) -> Result<Fo
     let places = [[oauth, path(&issuer)], [openid, path(&issuer)], [path(&issuer), openid]];
     let places = places.iter().map(|parts| at(&issuer, parts)).collect();
     let server: AuthorizationServer = first(web, places).await?.ok_or_else(none)?;
-    // With or without a last slash, it is the issuer that this document's address stands for.
-    if server.issuer.trim_end_matches('/') != named.trim_end_matches('/') {
+    if !is_same_issuer(named, &server.issuer) {
         let what = "its authorization server gives another's name as its own";
         return Err(Error::other(what).because(server.issuer));
     }
@@ -72,6 +61,31 @@ pub async fn discover(web: &Web, url: &Url, metadata: Option<&str>) -> Result<Fo
     Ok(Found { resource: described.resource, scopes, server })
 }
 
+async fn resource(web: &Web, url: &Url, metadata: Option<&str>) -> Result<Resource> {
+    if let Some(named) = metadata {
+        let place = url.join(named).map_err(|_| Fault::Address.because(named))?;
+        let missing = || Error::other("the resource metadata that it names cannot be read");
+        return web.document(place).await?.ok_or_else(|| missing().because(named));
+    }
+    let known = "/.well-known/oauth-protected-resource";
+    let places = [own_path(url), path(url), ""].map(|path| at(url, &[known, path]));
+    // Before June 2025 a server was its own authorization server, and did not say so.
+    let origin = url.origin().ascii_serialization();
+    Ok(first(web, places.into()).await?.unwrap_or_else(|| Resource {
+        resource: origin.clone() + own_path(url),
+        authorization_servers: vec![origin],
+        scopes_supported: None,
+    }))
+}
+
+/// URL libraries give a bare origin a slash, and servers are not consistent in that.
+fn is_same_issuer(one: &str, other: &str) -> bool {
+    let is_with_slash = |bare: &str, full: &str| {
+        full.strip_suffix('/') == Some(bare) && bare.matches('/').count() == 2
+    };
+    one == other || is_with_slash(one, other) || is_with_slash(other, one)
+}
+
 async fn first<T: DeserializeOwned>(web: &Web, mut places: Vec<Url>) -> Result<Option<T>> {
     places.dedup();
     for place in places {
@@ -80,6 +94,11 @@ async fn first<T: DeserializeOwned>(web: &Web, mut places: Vec<Url>) -> Result<O
         }
     }
     Ok(None)
+}
+
+/// A last slash is a part of the path, unless it is all of it.
+fn own_path(url: &Url) -> &str {
+    if url.path() == "/" { "" } else { url.path() }
 }
 
 fn path(url: &Url) -> &str {
@@ -99,6 +118,7 @@ fn at(url: &Url, parts: &[&str]) -> Url {
 fn covers(resource: &Url, url: &Url) -> bool {
     let rest = path(url).strip_prefix(path(resource));
     resource.origin() == url.origin()
+        && resource.fragment().is_none()
         && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
@@ -107,12 +127,24 @@ mod tests {
     use super::*;
 
     #[test]
+    fn an_issuer_differs_at_most_by_the_slash_of_a_bare_origin() {
+        assert!(is_same_issuer("https://example.com/", "https://example.com"));
+        assert!(is_same_issuer("https://example.com", "https://example.com/"));
+        assert!(!is_same_issuer("https://example.com/a/", "https://example.com/a"));
+        assert!(!is_same_issuer("https://example.com//", "https://example.com"));
+    }
+
+    #[test]
     fn a_resource_is_the_server_or_a_path_above_it() {
         let url = "https://example.com/team/mcp?key=1".parse().unwrap();
         let covered = |resource: &str| covers(&resource.parse().unwrap(), &url);
         assert!(covered("https://example.com") && covered("https://example.com/team/mcp/"));
-        for other in ["https://example.com/tea", "https://example.com:8443", "https://example.org"]
-        {
+        for other in [
+            "https://example.com/tea",
+            "https://example.com:8443",
+            "https://example.org",
+            "https://example.com#a",
+        ] {
             assert!(!covered(other), "{other}");
         }
     }

@@ -8,7 +8,7 @@ mod registration;
 mod tokens;
 
 use http::header::{ACCEPT, CONTENT_TYPE};
-use mcpctl_protocol::{Era, compose, greeting};
+use mcpctl_protocol::{Era, Object, Revision, compose, greeting};
 use mcpctl_store::logins::Challenge;
 use oauth2::{AuthUrl, CsrfToken, PkceCodeChallenge, RedirectUrl, Scope};
 use url::Url;
@@ -18,8 +18,9 @@ use callback::Callback;
 pub use challenge::challenge_in;
 use tokens::Login;
 
+use crate::endpoint::VERSION;
 use crate::web::Web;
-use crate::{Result, Target};
+use crate::{Mirrors, Result, Target};
 
 const OFFLINE: &str = "offline_access";
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
@@ -96,6 +97,8 @@ async fn provoke(web: &Web, target: &Target) -> Result<Challenge> {
     let request = web.client(&target.url).await?.post(target.url.clone()).timeout(PATIENCE);
     let request = request
         .headers(target.headers.clone())
+        .headers(Mirrors::default().headers(method, &Object::default()))
+        .header(VERSION, Revision::MODERN.as_str())
         .header(ACCEPT, "application/json, text/event-stream")
         .header(CONTENT_TYPE, "application/json")
         .body(compose::request(1, method, params).to_string());
