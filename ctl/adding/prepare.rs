@@ -49,6 +49,10 @@ impl Caller for User<'_> {
         })
     }
 
+    fn agrees_in_person(&self, question: &str) -> bool {
+        self.context.ask_in_person(question).unwrap_or(false)
+    }
+
     fn confine(&self, subject: &str, plan: Plan, net: &BTreeSet<Destination>) -> Result<(), Error> {
         let folders = &self.context.folders;
         let tier = Confinement::of_machine(folders)

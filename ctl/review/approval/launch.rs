@@ -152,8 +152,8 @@ fn install(
     if !hosts.is_empty() {
         context.require(&format!("Let its builds connect to {}?", access::listed(hosts)))?;
     }
-    let prepared =
-        with_progress(|progress| prepare::install(context, &spec, Versions::Usual, progress))?;
+    let versions = approved.map_or(Versions::Usual, |before| Versions::Replacing(&before.launch));
+    let prepared = with_progress(|progress| prepare::install(context, &spec, versions, progress))?;
     prepared.notes.iter().for_each(render::note);
     Ok(prepared)
 }

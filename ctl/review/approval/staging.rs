@@ -31,8 +31,12 @@ pub fn stage(
     progress: &dyn Fn(&str),
 ) -> Outcome<(Staged, Option<Install>, Vec<String>)> {
     let (mut spec, is_moved) = moved(&registration.spec, to)?;
-    let Prepared { launch, install, notes } =
-        prepare::install(context, &settled(context, &spec)?, Versions::Newest, progress)?;
+    let Prepared { launch, install, notes } = prepare::install(
+        context,
+        &settled(context, &spec)?,
+        Versions::After(&registration.lock.current.launch),
+        progress,
+    )?;
     if let Some(package) = launch.package.as_ref().filter(|_| is_moved) {
         spec.command = with_version(&spec.command, Some(&package.version))?;
     }

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use mcpctl_store::{Folders, paths};
 use mcpctl_trust::Spec;
 
+use crate::line::Target;
 use crate::local::script_index;
+use crate::names::{local_part, split_extras};
 use crate::program::is_interpreter;
 use crate::pypi::project;
 use crate::{Error, Line, Result, Source, text};
@@ -22,19 +24,7 @@ pub fn settle_paths(folders: &Folders, command: &mut Vec<String>) -> Result<Vec<
     if command[0].contains('/') {
         command[0] = text(&paths::absolute(Path::new(&command[0]), &folders.home)?)?;
     }
-    for word in &mut command[1..line.arguments_from] {
-        // `scope/name` is a package even where a folder has that name.
-        let offset = value_offset(word);
-        let written = &word[offset..];
-        let is_path = written.starts_with(['.', '~'])
-            || written.contains("/bin/")
-            || [".tgz", ".tar.gz", ".whl", ".py"].iter().any(|end| written.ends_with(end));
-        let path = base.join(paths::expand(Path::new(written), &folders.home));
-        if is_path && path.exists() {
-            let path = paths::absolute(&path, &folders.home)?;
-            word.replace_range(offset.., &text(&path)?);
-        }
-    }
+    settle_runner(folders, &base, &line, command)?;
     let script = script_of(&line, command);
     let arguments = &mut command[line.arguments_from..];
     let mut named = Vec::new();
@@ -59,6 +49,38 @@ pub fn settle_paths(folders: &Folders, command: &mut Vec<String>) -> Result<Vec<
         }
     }
     Ok(named)
+}
+
+/// The paths before the server's own arguments.
+fn settle_runner(
+    folders: &Folders,
+    base: &Path,
+    line: &Line,
+    command: &mut [String],
+) -> Result<()> {
+    let is_script =
+        matches!(&line.source, Source::Project(request) if request.target == Target::Script);
+    for at in 1..line.arguments_from {
+        let (word, offset) = (&command[at], value_offset(&command[at]));
+        let option = if offset == 0 { &command[at - 1] } else { &word[..offset - 1] };
+        let place = local_part(&word[offset..]);
+        let (start, written) = (word.len() - place.len(), split_extras(place).0);
+        // To npm, `owner/name` is a repository even where a folder has that name.
+        let is_path = written.starts_with(['.', '~'])
+            || written.matches('/').count() > usize::from(matches!(line.source, Source::Npm(_)))
+            || word[..start].ends_with("file:")
+            || [".tgz", ".tar", ".tar.gz", ".zip", ".whl", ".py"]
+                .iter()
+                .any(|end| written.ends_with(end))
+            || ["-f", "--find-links", "--with-editable"].contains(&option)
+            || (is_script && at + 1 == line.arguments_from);
+        let path = base.join(paths::expand(Path::new(written), &folders.home));
+        if is_path && path.exists() {
+            let range = start..start + written.len();
+            command[at].replace_range(range, &text(&paths::absolute(&path, &folders.home)?)?);
+        }
+    }
+    Ok(())
 }
 
 /// Makes a `uv run` line name its project. Returns the folder that its relative paths start at.

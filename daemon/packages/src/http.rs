@@ -4,15 +4,24 @@ use std::time::Duration;
 
 use mcpctl_remote::client;
 use reqwest::Client;
+use url::Url;
 
 use crate::{Error, Result};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub(crate) fn with_client<T>(work: impl AsyncFnOnce(Client) -> Result<T>) -> Result<T> {
-    let client = client::builder().connect_timeout(PATIENCE).read_timeout(PATIENCE).build();
+    // An index's path may hold a token, which a redirect must not pass on.
+    let client = client::builder().referer(false);
+    let client = client.connect_timeout(PATIENCE).read_timeout(PATIENCE).build();
     let client = client.map_err(|error| failure("the machine's CA certificates", &error))?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work(client))
+}
+
+pub(crate) fn without_login(url: &Url) -> Url {
+    let mut url = url.clone();
+    let _ = url.set_username("").and(url.set_password(None));
+    url
 }
 
 /// Names the innermost cause, which unlike the others holds no address with its password.

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use mcpctl_sandbox::{Entry, Kind, Limits, Plan, SYSTEM_PATH, is_system};
 use mcpctl_store::{Folders, Install, random_id};
-use mcpctl_trust::signing::{Evidence, Member, Proof};
-use mcpctl_trust::{Destination, Policy, Spec};
+use mcpctl_trust::signing::{Evidence, Member, Proof, SignerChange};
+use mcpctl_trust::{Destination, Launch, Policy, Spec, Upgrade};
 
 use crate::{Error, Found, Recipe, Result, text};
 
@@ -16,6 +16,8 @@ pub trait Caller {
     fn progress(&self, step: &str);
     /// Whether a build that a package needs may run, in the sandbox.
     fn allows_build(&self, question: &str) -> Result<bool>;
+    /// For what no flag agrees to.
+    fn agrees_in_person(&self, question: &str) -> bool;
     /// Runs `plan` to its end, in this machine's kind of sandbox.
     fn confine(&self, subject: &str, plan: Plan, net: &BTreeSet<Destination>) -> Result<()>;
 }
@@ -25,15 +27,25 @@ pub trait Caller {
 pub enum Versions<'a> {
     /// As the package manager's cache has them.
     Usual,
-    Newest,
+    /// The same, in place of this approved launch.
+    Replacing(&'a Launch),
+    /// The newest, to follow this approved launch.
+    After(&'a Launch),
     /// Only to learn which those are. Nothing is built, so the install is not fit to run.
     NewestUnbuilt,
     Of(&'a Recipe),
 }
 
-impl Versions<'_> {
+impl<'a> Versions<'a> {
+    pub(crate) fn approved(self) -> Option<&'a Launch> {
+        match self {
+            Self::Replacing(approved) | Self::After(approved) => Some(approved),
+            _ => None,
+        }
+    }
+
     pub(crate) fn are_newest(self) -> bool {
-        matches!(self, Self::Newest | Self::NewestUnbuilt)
+        matches!(self, Self::After(_) | Self::NewestUnbuilt)
     }
 }
 
@@ -45,6 +57,8 @@ pub(crate) struct Job<'a> {
     /// For sources and what is built from them. It is never kept.
     pub scratch: Install,
     pub notes: RefCell<Vec<String>>,
+    /// Each with whether the user has let builds run in spite of it.
+    pub other_signers: RefCell<Vec<(SignerChange, bool)>>,
 }
 
 /// A program to run in a sandbox that holds nothing of the user's.
@@ -76,7 +90,44 @@ impl Job<'_> {
         Ok((evidence, members.map_err(|(subject, cause)| Error::Signature { subject, cause })?))
     }
 
+    /// Notes who has signed these in place of the approved signers, for any later build.
+    pub fn watch_signers(&self, members: &[Member]) {
+        let Some(approved) = self.versions.approved() else { return };
+        let mut tree = members.to_vec();
+        if let Some(own) = approved.own_package() {
+            let newer = tree.iter().position(|member| member.name == own.name);
+            let own = newer.map_or(own.clone(), |at| tree.remove(at));
+            tree.insert(0, own);
+        }
+        let mut known = self.other_signers.borrow_mut();
+        let upgrade = Upgrade::between(approved, &Launch { tree, ..approved.clone() });
+        for change in upgrade.into_iter().flat_map(|upgrade| upgrade.signers) {
+            if known.iter().all(|(other, _)| *other != change) {
+                known.push((change, false));
+            }
+        }
+    }
+
+    /// A build runs a package's code, so a new signer's has to wait for the user.
+    pub fn require_signers(&self) -> Result<()> {
+        for (change, is_agreed) in self.other_signers.borrow_mut().iter_mut() {
+            let subject = change.dependency.as_deref().unwrap_or("the server");
+            let what =
+                format!("signer of {subject} would change from {} to {}", change.old, change.new);
+            let question =
+                format!("The {what}. Run the new version's builds in the sandbox all the same?");
+            if !*is_agreed && !self.caller.agrees_in_person(&question) {
+                return Err(Error::usage(format!(
+                    "the {what}, so nothing more was built; if you expect that, run this on a terminal and without `--yes`"
+                )));
+            }
+            *is_agreed = true;
+        }
+        Ok(())
+    }
+
     pub fn may_build(&self, need: &str) -> Result<bool> {
+        self.require_signers()?;
         let question =
             format!("{need}. Build it in a sandbox, without your files, credentials or network?");
         Ok(self.versions != Versions::NewestUnbuilt
@@ -93,10 +144,7 @@ impl Job<'_> {
     pub fn run(&self, task: Task) -> Result<()> {
         let Task { subject, program, arguments, mut env, cwd, read, write } = task;
         let home = self.new_folder()?;
-        let links = program
-            .links
-            .iter()
-            .filter(|link| !is_system(&link.path) && !link.path.starts_with("/etc"));
+        let links = program.links.iter().filter(|link| crate::is_users(link));
         let mut entries = Vec::from_iter(
             links.map(|link| Entry::new(&link.path, Kind::Link(link.target.clone()))),
         );

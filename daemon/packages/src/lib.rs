@@ -88,6 +88,7 @@ pub fn prepare(
         versions,
         scratch: folders.new_install()?,
         notes: Default::default(),
+        other_signers: Default::default(),
     };
     let mut found = match &line.source {
         Source::Project(request) => {
@@ -135,6 +136,11 @@ pub fn reuse(folders: &Folders, approved: (&Spec, &Launch), spec: &Spec) -> Resu
     launch.command.truncate(launch.command.len() - old_arguments.len());
     launch.command.extend_from_slice(arguments);
     pin::sign(folders, spec, launch).map(Some)
+}
+
+/// Every sandbox has the system's links already.
+fn is_users(link: &Link) -> bool {
+    !mcpctl_sandbox::is_system(&link.path) && !link.path.starts_with("/etc")
 }
 
 fn text(path: &Path) -> Result<String> {

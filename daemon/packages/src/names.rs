@@ -7,7 +7,7 @@ pub(crate) fn npm_name(spec: &str) -> Option<&str> {
     let scoped = usize::from(spec.starts_with('@'));
     let (name, range) =
         spec[scoped..].find('@').map_or((spec, ""), |at| spec.split_at(at + scoped));
-    let is_file = [".tgz", ".tar", ".tar.gz"].iter().any(|end| spec.ends_with(end));
+    let is_file = is_tarball(spec);
     let plain =
         name.matches('/').count() == scoped && !name.contains(':') && !name.starts_with(['.', '~']);
     (plain && !is_file && !range.contains([':', '/']) && !range.starts_with("@.")).then_some(name)
@@ -38,15 +38,43 @@ pub(crate) fn requirement(spec: &str) -> String {
     }
 }
 
-pub(crate) fn is_archive(spec: &str) -> bool {
-    [".tgz", ".tar", ".tar.gz"].iter().any(|end| spec.ends_with(end)) && !spec.starts_with("git")
+pub(crate) fn is_tarball(spec: &str) -> bool {
+    [".tgz", ".tar", ".tar.gz"].iter().any(|end| spec.ends_with(end))
+}
+
+/// `USER@HOST.DOMAIN:PATH`, which git reads as an address for SSH.
+pub(crate) fn is_scp(spec: &str) -> bool {
+    let machine = spec.split_once(':').and_then(|(machine, _)| machine.split_once('@'));
+    machine
+        .is_some_and(|(user, host)| !user.is_empty() && host.contains('.') && !host.contains('/'))
+}
+
+/// Parts `NAME@PLACE`, which both kinds of runner take. An address may hold an `@` of its own.
+pub(crate) fn name_and_place(spec: &str) -> (Option<&str>, &str) {
+    let scoped = usize::from(spec.starts_with('@'));
+    let parts = spec[scoped..].find('@').map(|at| (&spec[..at + scoped], &spec[at + scoped + 1..]));
+    match parts.filter(|(name, _)| npm_name(name).is_some() && !is_scp(spec)) {
+        Some((name, place)) => (Some(name.trim()), place.trim_start()),
+        None => (None, spec),
+    }
+}
+
+/// The end of `spec` that would be a path, if it named a file or folder.
+pub(crate) fn local_part(spec: &str) -> &str {
+    let place = name_and_place(spec).1;
+    place.strip_prefix("file://").or(place.strip_prefix("file:")).unwrap_or(place)
+}
+
+/// Parts `PLACE[EXTRAS]`. The brackets stay with the extras.
+pub(crate) fn split_extras(spec: &str) -> (&str, &str) {
+    spec.split_at(spec.rfind('[').filter(|_| spec.ends_with(']')).unwrap_or(spec.len()))
 }
 
 /// Whether the command names one version of a package, and leaves the package manager no choice.
 pub fn names_one_version(command: &[String]) -> Result<bool> {
     let line = Line::parse(command)?;
     let is_plain = |version: &str| {
-        version.starts_with(|first: char| first.is_ascii_digit())
+        version.trim_start_matches(['=', 'v']).starts_with(|first: char| first.is_ascii_digit())
             && !version.contains(['*', ' ', ',', '|'])
     };
     Ok(line.package().is_some()
@@ -97,10 +125,29 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_place_may_follow_a_name() {
+        for (spec, name, place) in [
+            ("@a/b@github:c/d", Some("@a/b"), "github:c/d"),
+            (
+                "a[x] @ git+ssh://git@example.com/b@v1",
+                Some("a[x]"),
+                "git+ssh://git@example.com/b@v1",
+            ),
+            ("git@example.com:a/b", None, "git@example.com:a/b"),
+            ("./a@b", None, "./a@b"),
+            ("a/b#c@1", None, "a/b#c@1"),
+        ] {
+            assert_eq!(name_and_place(spec), (name, place));
+        }
+    }
+
+    #[test]
     fn only_the_version_of_the_servers_package_is_replaced() {
         for (line, is_one, other) in [
             ("npx -y @a/b@1.2.3 @a/b@1", true, "npx -y @a/b@2 @a/b@1"),
             ("npx --package=b@1.2 -p c@1.0.0 run", false, "npx --package=b@2 -p c@1.0.0 run"),
+            ("npx b@v1.2.3", true, "npx b@2"),
+            ("uvx b===1", true, "uvx b==2"),
             ("pnpm dlx b@latest", false, "pnpm dlx b@2"),
             ("uvx --with c==1 b[x,y]@1.0", true, "uvx --with c==1 b[x,y]==2"),
             ("uvx --from b>=1 run", false, "uvx --from b==2 run"),

@@ -22,7 +22,7 @@ pub(crate) fn pin(folders: &Folders, spec: &Spec, mut found: Found) -> Result<La
     }
     found.runtimes.sort();
     found.runtimes.dedup();
-    found.links.retain(|link| !is_system(&link.path) && !link.path.starts_with("/etc"));
+    found.links.retain(crate::is_users);
 
     let inherited =
         INHERITED.iter().filter_map(|name| Some(((*name).to_owned(), std::env::var(name).ok()?)));

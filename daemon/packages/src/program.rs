@@ -53,10 +53,13 @@ impl<'a> Finder<'a> {
             program.canonicalize().map_err(|_| Error::NotFound(program.display().to_string()))?;
         let Some(words) = shebang(&real)? else { return Ok(vec![text(&self.binary(program))?]) };
         let (interpreter, options) = match venv_of(&real) {
-            // Installers wrap long interpreter paths in a shell script.
-            Some(venv) if words[0].ends_with("/sh") => (venv.join("bin/python"), &words[..0]),
+            Some(venv) if is_python_in_shell(&real)? => (venv.join("bin/python"), &words[..0]),
             _ => (self.interpreter(&words[0], &real)?, &words[1..]),
         };
+        // A venv's script in another language may start the venv's other programs.
+        if let Some(venv) = venv_of(&real).filter(|_| venv_of(&interpreter).is_none()) {
+            self.binary(&venv.join("bin/python"));
+        }
         self.found.code.push(real.clone());
         let mut command = self.command(&interpreter, depth + 1)?;
         command.extend_from_slice(options);
@@ -146,11 +149,20 @@ fn venv_of(program: &Path) -> Option<PathBuf> {
     folder.join("pyvenv.cfg").is_file().then(|| folder.into())
 }
 
-/// The interpreter and its options, with `env` taken off.
-fn shebang(file: &Path) -> Result<Option<Vec<String>>> {
+fn head_of(file: &Path) -> Result<String> {
     let mut head = Vec::new();
     fs_err::File::open(file)?.take(4096).read_to_end(&mut head)?;
-    let head = String::from_utf8_lossy(&head);
+    Ok(String::from_utf8_lossy(&head).into_owned())
+}
+
+/// Installers start a Python script so, where its interpreter's path does not fit a `#!` line.
+fn is_python_in_shell(script: &Path) -> Result<bool> {
+    Ok(head_of(script)?.starts_with("#!/bin/sh\n'''exec' "))
+}
+
+/// The interpreter and its options, with `env` taken off.
+fn shebang(file: &Path) -> Result<Option<Vec<String>>> {
+    let head = head_of(file)?;
     let Some(line) = head.trim_start_matches('\u{feff}').strip_prefix("#!") else {
         return Ok(None);
     };

@@ -3,13 +3,25 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use percent_encoding::percent_decode_str;
+use url::Url;
 use walkdir::WalkDir;
 
+use crate::http::without_login;
 use crate::job::Job;
+use crate::names::{is_scp, is_tarball};
 use crate::{Error, Result, tool};
 
 /// What tools make anew, and what holds a developer's tokens.
 const LEFT_OUT: &[&str] = &[".git", ".venv", ".env", ".npmrc", "node_modules", "__pycache__"];
+
+const FORGES: &[(&str, &str)] = &[
+    ("github:", "https://github.com/"),
+    ("gitlab:", "https://gitlab.com/"),
+    ("bitbucket:", "https://bitbucket.org/"),
+    ("gist:", "https://gist.github.com/"),
+    ("sourcehut:", "https://git.sr.ht/"),
+];
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Repository {
@@ -19,34 +31,39 @@ pub(crate) struct Repository {
 }
 
 impl Repository {
-    /// `git+URL#REF`, `github:OWNER/NAME#REF` and the other forms that npm takes.
+    /// `git+URL#REF::path:FOLDER`, `github:OWNER/NAME#REF` and the other forms that npm takes.
     pub fn of_npm(spec: &str) -> Option<Self> {
-        let (place, reference) =
-            spec.split_once('#').map_or((spec, None), |(place, at)| (place, Some(at.into())));
-        let hosts =
-            [("github:", "github.com"), ("gitlab:", "gitlab.com"), ("bitbucket:", "bitbucket.org")];
-        let on = |host: &str, path: &str| format!("https://{host}/{path}");
+        let (place, fragment) = spec.split_once('#').unwrap_or((spec, ""));
         let is_bare = place.matches('/').count() == 1
             && !place.contains([':', '@'])
             && !place.starts_with(['.', '/', '~']);
-        let is_hosted = hosts.iter().any(|(_, host)| place.starts_with(&on(host, "")));
-        let url =
-            match hosts.iter().find_map(|(short, host)| Some(on(host, place.strip_prefix(short)?)))
-            {
-                _ if crate::names::is_archive(place) => return None,
-                Some(url) => url,
-                None if is_bare => on(hosts[0].1, place),
-                None if is_hosted || place.starts_with("git://") || place.starts_with("git@") => {
-                    place.into()
-                }
-                None => place.strip_prefix("git+")?.into(),
-            };
-        Some(Self { url, reference, subfolder: None })
+        let place = if is_bare && !is_tarball(place) { &format!("github:{place}") } else { place };
+        let hosted = FORGES.iter().find_map(|(short, start)| {
+            let path = place.strip_prefix(short).or(place.strip_prefix(start))?;
+            Some(format!("{start}{path}")).filter(|_| !is_tarball(path))
+        });
+        let has_port = |rest: &str| {
+            let after = rest.split(':').nth(1).and_then(|after| after.split('/').next());
+            after.is_some_and(|port| port.parse::<u16>().is_ok())
+        };
+        let url = match (hosted, place.strip_prefix("git+ssh://")) {
+            (Some(url), _) => url,
+            (_, Some(rest)) if is_scp(rest) && !has_port(rest) => rest.into(),
+            _ if place.starts_with("git://") || is_scp(place) => place.into(),
+            _ => place.strip_prefix("git+")?.into(),
+        };
+        let parts = || fragment.split("::").filter(|part| !part.is_empty());
+        let subfolder = parts().find_map(|part| part.strip_prefix("path:"));
+        Some(Self {
+            url,
+            reference: parts().find(|part| !part.starts_with("path:")).map(Into::into),
+            subfolder: subfolder.map(|folder| folder.trim_start_matches('/').into()),
+        })
     }
 
     /// `git+URL@REF#subdirectory=FOLDER`
     pub fn of_python(spec: &str) -> Option<Self> {
-        let mut url = url::Url::parse(spec.strip_prefix("git+")?).ok()?;
+        let mut url = Url::parse(spec.strip_prefix("git+")?).ok()?;
         let subfolder = url
             .fragment()
             .into_iter()
@@ -54,8 +71,9 @@ impl Repository {
             .find_map(|part| part.strip_prefix("subdirectory="))
             .map(str::to_owned);
         let path = url.path().to_owned();
-        let (path, reference) =
-            path.rsplit_once('@').map_or((&*path, None), |(path, at)| (path, Some(at.into())));
+        let (path, reference) = path.rsplit_once('@').map_or((&*path, None), |(path, at)| {
+            (path, Some(percent_decode_str(at).decode_utf8_lossy().into()))
+        });
         url.set_path(path);
         url.set_fragment(None);
         Some(Self { url: url.into(), reference, subfolder })
@@ -63,6 +81,12 @@ impl Repository {
 
     /// Returns the top of the copy, the folder to build, and the commit. A clone runs none of a repository's code.
     pub fn check_out(&self, job: &Job) -> Result<(PathBuf, PathBuf, String)> {
+        let reference = self.reference.as_deref().unwrap_or("HEAD");
+        if reference.contains(':') {
+            return Err(Error::usage(format!(
+                "mcpctl cannot follow `{reference}`; name a branch, tag or commit"
+            )));
+        }
         let (top, program) = (job.new_folder()?, tool::find(Path::new("git"))?);
         let git = |arguments: &[&str]| {
             let mut command = Command::new(&program);
@@ -81,16 +105,24 @@ impl Repository {
             &self.url,
             ".",
         ])?;
-        let reference = self.reference.as_deref().unwrap_or("HEAD");
         let commit_of = |name: &str| {
             git(&["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")])
         };
-        let commit = commit_of(reference).or_else(|_| commit_of(&format!("origin/{reference}")));
+        let commit = commit_of(reference).or_else(|_| {
+            // A clone has only one branch as its own, and lacks such names as `refs/pull/1/head`.
+            git(&["fetch", "--quiet", "--", "origin", reference])?;
+            commit_of("FETCH_HEAD")
+        });
         let commit = commit.map_err(|_| {
             Error::usage(format!("{} has no branch, tag or commit `{reference}`", self.url))
         })?;
         git(&["checkout", "--quiet", "--detach", commit.trim()])?;
-        // Its address may hold a token.
+        // Its address may hold a token, which relative submodules would copy into their settings.
+        if let Some(url) = Url::parse(&self.url).ok().filter(|url| url.scheme().starts_with("http"))
+        {
+            git(&["remote", "set-url", "origin", without_login(&url).as_str()])?;
+        }
+        git(&["submodule", "--quiet", "update", "--init", "--recursive"])?;
         git(&["remote", "remove", "origin"])?;
         let _ = fs_err::remove_dir_all(top.join(".git/logs"));
         let folder = top
@@ -152,10 +184,18 @@ mod tests {
             "b@1",
             "./a/b",
             "a/b.tgz",
+            "file:/a@b.c:d",
             "https://github.com/a/b/archive/v1.tar.gz",
             "b@npm:a",
         ] {
             assert_eq!(Repository::of_npm(spec), None, "{spec}");
+        }
+        for (spec, read) in [
+            ("git+ssh://git@example.com:a/b#v1", r#"git@example.com:a/b Some("v1") None"#),
+            ("git+ssh://git@example.com:22/b#", "ssh://git@example.com:22/b None None"),
+            ("me@example.com:b#v1::path:/c", r#"me@example.com:b Some("v1") Some("c")"#),
+        ] {
+            assert_eq!(brief(Repository::of_npm(spec)).unwrap(), read);
         }
         assert_eq!(
             brief(Repository::of_python(

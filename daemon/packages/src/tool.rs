@@ -1,7 +1,7 @@
 //! Runs the user's own package managers, with the user's settings.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use crate::{Error, Result};
 
@@ -20,9 +20,9 @@ pub(crate) fn find(program: &Path) -> Result<PathBuf> {
     Ok(std::path::absolute(found)?)
 }
 
-/// Returns what it printed.
+/// Returns what it printed. It does not get the user's terminal as its input.
 pub(crate) fn run(command: &mut Command) -> Result<String> {
-    let output = command.stdin(Stdio::null()).output()?;
+    let output = command.output()?;
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }

@@ -18,7 +18,7 @@ fn reach(registry: &Registry) -> String {
     )
 }
 
-fn write_files(world: &World, folder: &str, package: &Value) {
+pub fn write_files(world: &World, folder: &str, package: &Value) {
     for (path, text) in package["files"].as_object().unwrap() {
         world.executable(&format!("{folder}/{path}"), text.as_str().unwrap());
     }
@@ -91,7 +91,7 @@ fn an_npm_repository_is_built_in_a_sandbox_and_follows_its_commits() {
 }
 
 /// The source of a wheel, whose backend needs `helper` and says in the module what it could reach.
-fn source(registry: &Registry, wheel: &Value) -> Value {
+pub fn source(registry: &Registry, wheel: &Value) -> Value {
     let backend = format!(
         "import json, zipfile
 def get_requires_for_build_wheel(*_): return ['helper']

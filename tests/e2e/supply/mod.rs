@@ -5,6 +5,7 @@ mod files;
 mod metadata;
 mod poisoning;
 pub mod registry;
+mod runners;
 mod signed;
 mod teams;
 mod terminal;

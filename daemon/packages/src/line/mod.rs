@@ -1,5 +1,7 @@
 //! Tells package runners from local programs.
 
+mod npm;
+mod uv;
 mod words;
 
 use std::path::Path;
@@ -8,6 +10,7 @@ use mcpctl_trust::Ecosystem;
 
 use crate::names::{normalized, npm_name, pypi_name};
 use crate::{Error, Result};
+pub(crate) use uv::GLOBAL_SWITCHES;
 use words::Words;
 
 /// They start the program that their arguments name.
@@ -48,6 +51,27 @@ pub struct Request {
     pub directory: Option<String>,
     pub project: Option<String>,
     pub no_project: bool,
+    pub(crate) target: Target,
+    pub(crate) parts: Parts,
+}
+
+/// What `uv run` is told that its program is.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) enum Target {
+    #[default]
+    ByName,
+    Script,
+    Module,
+}
+
+/// Which of a project's optional dependencies `uv run` installs.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Parts {
+    pub extras: Vec<String>,
+    pub all_extras: bool,
+    pub groups: Vec<String>,
+    pub without_groups: Vec<String>,
+    pub no_default_groups: bool,
 }
 
 impl Line {
@@ -61,18 +85,18 @@ impl Line {
                 "`{inner}` cannot be locked behind `{runner}`; name its line itself, and give variables with `--env`"
             )));
         }
+        let (words, has) = (Words::new(&words), |verb| rest.contains(&verb));
         match (runner, rest) {
-            ("npx" | "bunx" | "pnpx", _) => Words { all: &words, next: 1 }.npm(),
-            ("npm", ["exec" | "x", ..]) | ("pnpm" | "yarn", ["dlx", ..]) | ("bun", ["x", ..]) => {
-                Words { all: &words, next: 2 }.npm()
-            }
-            ("uvx", _) => Words { all: &words, next: 1 }.pypi(),
-            ("pipx", ["run", ..]) => Words { all: &words, next: 2 }.pypi(),
-            ("uv", ["tool", "run", ..]) => Words { all: &words, next: 3 }.pypi(),
+            ("npx" | "bunx" | "pnpx", _) => npm::read(words, &[]),
+            ("npm", _) if has("exec") || has("x") => npm::read(words, &["exec", "x"]),
+            ("pnpm" | "yarn", _) if has("dlx") => npm::read(words, &["dlx"]),
+            ("bun", ["x", ..]) => npm::read(words, &["x"]),
+            ("uvx", _) => uv::read_tool(words),
+            ("pipx", ["run", ..]) => uv::read_tool(Words { next: 2, ..words }),
             ("docker" | "podman" | "nerdctl", _) => Err(Error::usage(format!(
                 "`{runner}` needs its engine's socket, and whoever has that can leave any sandbox; use the server's npx or uvx line"
             ))),
-            ("uv", _) => Words { all: &words, next: 1 }.uv_run(),
+            ("uv", _) => uv::read(words),
             ("npm" | "pnpm" | "yarn" | "pipx" | "poetry", _) => Err(unlockable(runner)),
             ("deno" | "go", _) if is_fetched(runner, rest) => Err(unlockable(runner)),
             _ => Ok(Line { source: Source::Local, package_at: 0, arguments_from: 1 }),
@@ -133,7 +157,14 @@ mod tests {
             ("npx -y @scope/name@latest -y", "@scope/name", 3),
             ("/opt/node/bin/npx --package=name@^1 run a", "name", 3),
             ("npm exec --yes name -- a", "name", 5),
-            ("pnpm dlx name", "name", 3),
+            ("npm --yes exec name -y -- a", "name", 6),
+            ("npm exec -- name -- a", "name", 4),
+            ("npm exec run --package name a", "name", 5),
+            ("npx --loglevel error --@a:registry https://example.com name -- a", "name", 6),
+            ("pnpm dlx name -- a", "name", 3),
+            ("pnpm --silent --package=name dlx run", "name", 5),
+            ("uv -q tool run -n -f wheels name a", "name", 8),
+            ("uvx python-server", "python-server", 2),
             ("uvx --python 3.12 My_Server[cli]@1.0 --from x", "my-server", 4),
             ("uvx --with extra --from name>=2 run", "name", 6),
         ];
@@ -143,6 +174,22 @@ mod tests {
                 (parsed.package().unwrap().1.as_str(), parsed.arguments_from),
                 (name, arguments_from),
                 "{line}"
+            );
+        }
+    }
+
+    #[test]
+    fn uvx_starts_an_interpreter_that_it_is_given_by_name() {
+        for (line, python) in [
+            ("uvx --with a>1,<2,b[c,d] python -m a", None),
+            ("uvx --with a>1,<2 -w b[c,d] python@3.12 -m a", Some("python@3.12")),
+            ("uvx --with a>1,<2,b[c,d] --from pypy311 python -m a", Some("pypy311")),
+        ] {
+            let Source::Project(request) = parse(line).unwrap().source else { panic!("{line}") };
+            assert_eq!(request.packages, ["a>1,<2", "b[c,d]"]);
+            assert_eq!(
+                (request.program.as_deref(), request.python.as_deref()),
+                (Some("python"), python)
             );
         }
     }
@@ -167,6 +214,12 @@ mod tests {
             "npm start",
             "npx -c echo",
             "npx -y",
+            "npx --no-install x",
+            "npx --yes=false x",
+            "npm exec x a --port 1",
+            "npm exec -p x run",
+            "npm run x",
+            "uv tool install x",
             "uvx --from",
             "env A=1 npx -y x",
             "sh -c cd;/bin/uvx",

@@ -7,6 +7,7 @@ use walkdir::WalkDir;
 use super::client::Npm;
 use super::tree::{Tree, name_at};
 use crate::job::{only_child, read_plain};
+use crate::names::{local_part, name_and_place};
 use crate::source::{self, Repository};
 use crate::{Error, Result, text};
 
@@ -15,13 +16,15 @@ const NATIVE_TOOLS: &[&str] = &["node-gyp", "node-pre-gyp", "prebuild-install", 
 
 /// Turns a repository or folder into an archive. Returns it, and the commit.
 pub(super) fn pack(npm: &Npm, spec: &str) -> Result<Option<(String, Option<String>)>> {
-    let job = npm.job;
-    let local = Path::new(spec.strip_prefix("file:").unwrap_or(spec));
-    let (folder, commit) = match Repository::of_npm(spec) {
+    let (job, (name, place)) = (npm.job, name_and_place(spec));
+    let local = Path::new(local_part(spec));
+    let (top, folder, commit) = match Repository::of_npm(place) {
         Some(repository) => {
-            repository.check_out(job).map(|(top, _, commit)| (top, Some(commit)))?
+            repository.check_out(job).map(|(top, folder, commit)| (top, folder, Some(commit)))?
         }
-        None if local.is_absolute() && local.is_dir() => (source::copy(job, local)?, None),
+        None if local.is_absolute() && local.is_dir() => {
+            source::copy(job, local).map(|copy| (copy.clone(), copy, None))?
+        }
         None => return Ok(None),
     };
     if read_plain(&folder.join("package.json"))?.is_none() {
@@ -42,9 +45,10 @@ pub(super) fn pack(npm: &Npm, spec: &str) -> Result<Option<(String, Option<Strin
     job.caller.progress(&format!("Building {spec} in the sandbox"));
     let output = job.new_folder()?;
     let arguments = ["pack", "--pack-destination", &text(&output)?];
-    npm.confined(spec, &folder, &arguments, vec![folder.clone(), output.clone()])?;
+    npm.confined(spec, &folder, &arguments, vec![top, output.clone()])?;
     job.note(format!("{spec} was built in the sandbox."));
-    Ok(Some((text(&only_child(&output)?)?, commit)))
+    let archive = text(&only_child(&output)?)?;
+    Ok(Some((name.map_or(archive.clone(), |name| format!("{name}@file:{archive}")), commit)))
 }
 
 /// Runs all of them if the user asked for that, and otherwise offers those that make a missing native module.

@@ -16,6 +16,9 @@ const OPTIONS: &[&str] = &[
     "--no-update-notifier",
     "--loglevel=error",
     "--save",
+    "--no-package-lock-only",
+    "--install-strategy=hoisted",
+    "--location=project",
     "--package-lock",
     "--lockfile-version=3",
     "--no-omit-lockfile-registry-resolved",
@@ -32,6 +35,8 @@ pub(super) struct Npm<'a> {
     pub node: PathBuf,
     request: &'a Request,
     scripts: PathBuf,
+    /// The machine's `npmrc`. With `--prefix`, npm would take `etc/npmrc` of that folder for it.
+    machine_settings: String,
 }
 
 impl<'a> Npm<'a> {
@@ -39,17 +44,24 @@ impl<'a> Npm<'a> {
         let scripts = job.new_folder()?;
         fs_err::write(scripts.join("guard.cjs"), include_str!("guard.cjs"))?;
         fs_err::write(scripts.join("evidence.cjs"), include_str!("evidence.cjs"))?;
-        Ok(Self { job, node: tool::beside(&request.runner, "node")?, request, scripts })
+        let node = tool::beside(&request.runner, "node")?;
+        let asking = ["config", "get", "globalconfig", "--global", "--no-update-notifier"];
+        let machine_settings = tool::run(command(request, &node)?.args(asking))?.trim().into();
+        Ok(Self { job, node, request, scripts, machine_settings })
+    }
+
+    /// The options that give npm the user's settings, and `folder` as its project.
+    fn settings_for(&self, folder: &Path) -> Result<Vec<String>> {
+        let own = [
+            format!("--prefix={}", text(folder)?),
+            format!("--globalconfig={}", self.machine_settings),
+        ];
+        Ok([&own[..], &self.request.options].concat())
     }
 
     pub fn install(&self, folder: &Path, options: &[&str], packages: &[String]) -> Result<()> {
-        let mut command = Command::new(tool::beside(&self.request.runner, "npm")?);
-        command
-            .args(["install", "--prefix"])
-            .arg(folder)
-            .args(OPTIONS)
-            .args(options)
-            .args(&self.request.options);
+        let mut command = command(self.request, &self.node)?;
+        command.arg("install").args(OPTIONS).args(options).args(self.settings_for(folder)?);
         if self.job.versions.are_newest() {
             command.args(["--no-prefer-offline", "--prefer-online"]);
         }
@@ -58,14 +70,6 @@ impl<'a> Npm<'a> {
             text(&self.scripts.join("guard.cjs"))?,
         );
         command.env("NODE_OPTIONS", format!("{own} --require {}", serde_json::json!(guard)));
-        let search = std::env::var_os("PATH").unwrap_or_default();
-        let search = self
-            .node
-            .parent()
-            .map(Path::to_owned)
-            .into_iter()
-            .chain(std::env::split_paths(&search));
-        command.env("PATH", std::env::join_paths(search).map_err(std::io::Error::other)?);
         tool::run(command.arg("--").args(packages)).map(drop)
     }
 
@@ -90,17 +94,15 @@ impl<'a> Npm<'a> {
         command
             .arg(self.scripts.join("evidence.cjs"))
             .args([&npm, &list])
-            .arg("--prefix")
-            .arg(folder);
-        tool::run(
-            command.args(["--logs-max=0", "--no-update-notifier"]).args(&self.request.options),
-        )
-        .map_err(|error| match error {
-            Error::Tool { output, .. } => Error::Network {
-                what: "the registry's signatures".into(),
-                cause: output.trim().into(),
-            },
-            other => other,
+            .args(self.settings_for(folder)?);
+        tool::run(command.args(["--logs-max=0", "--no-update-notifier"])).map_err(|error| {
+            match error {
+                Error::Tool { output, .. } => Error::Network {
+                    what: "the registry's signatures".into(),
+                    cause: output.trim().into(),
+                },
+                other => other,
+            }
         })?;
         Ok(fs_err::read(list)?)
     }
@@ -135,4 +137,14 @@ impl<'a> Npm<'a> {
             write,
         })
     }
+}
+
+/// npm's `#!` line looks for Node on PATH.
+fn command(request: &Request, node: &Path) -> Result<Command> {
+    let search = std::env::var_os("PATH").unwrap_or_default();
+    let search =
+        node.parent().map(Path::to_owned).into_iter().chain(std::env::split_paths(&search));
+    let mut command = Command::new(tool::beside(&request.runner, "npm")?);
+    command.env("PATH", std::env::join_paths(search).map_err(std::io::Error::other)?);
+    Ok(command)
 }

@@ -9,7 +9,7 @@ use mcpctl_trust::{Ecosystem, Package};
 
 use crate::job::{Job, Versions};
 use crate::line::Request;
-use crate::names::npm_name;
+use crate::names::{name_and_place, npm_name};
 use crate::program::Finder;
 use crate::{Error, Found, Recipe, Result};
 use client::Npm;
@@ -33,12 +33,8 @@ pub(crate) fn install(job: &Job, request: &Request, folder: &Path) -> Result<Fou
         packages.clear();
     }
     fs_err::write(folder.join("package.json"), manifest.to_string())?;
-    npm.install(folder, &[], &packages)?;
-    let tree = Tree::read(folder, &packages)?;
-    let direct = tree.packages.get("").into_iter().flat_map(|root| root.dependencies.keys());
-    let mut others =
-        direct.filter(|name| request.packages.iter().all(|spec| npm_name(spec) != Some(name)));
-    let name = npm_name(spec).or(others.next().map(String::as_str)).unwrap_or_default();
+    let name = install_all(&npm, folder, spec, &packages)?;
+    let (name, tree) = (name.as_str(), Tree::read(folder, &packages)?);
     let path = format!("node_modules/{name}");
     let main = tree
         .packages
@@ -52,6 +48,7 @@ pub(crate) fn install(job: &Job, request: &Request, folder: &Path) -> Result<Fou
         own.ok_or_else(|| Error::usage(format!("npm installed another package as {spec}")))?;
     own.digest = commit.unwrap_or(own.digest.clone());
     let signed = job.judge(proofs)?;
+    job.watch_signers(&signed.1);
     build::run_scripts(&npm, folder, &tree)?;
 
     let programs = folder.join("node_modules/.bin");
@@ -71,11 +68,27 @@ pub(crate) fn install(job: &Job, request: &Request, folder: &Path) -> Result<Fou
     Ok(Found { signed: Some(signed), ..found })
 }
 
+/// Returns the name that `spec`, the first of `packages`, is installed under.
+fn install_all(npm: &Npm, folder: &Path, spec: &str, packages: &[String]) -> Result<String> {
+    if let Some(name) = npm_name(spec).or(name_and_place(spec).0) {
+        return npm.install(folder, &[], packages).map(|()| name.into());
+    }
+    // Only npm can tell an archive's name, so it goes in alone.
+    let (first, others) = packages.split_at(packages.len().min(1));
+    npm.install(folder, &[], first)?;
+    let name = Tree::read(folder, first)?.first_asked_for().unwrap_or_default().to_owned();
+    if !others.is_empty() {
+        npm.install(folder, &[], others)?;
+    }
+    Ok(name)
+}
+
 /// As npx chooses: the only program, or the one named like the package.
 fn default_program<'a>(name: &str, package: &'a Installed) -> Result<&'a str> {
     let only = package.bin.values().collect::<BTreeSet<_>>().len() == 1;
     let mut names = package.bin.keys().map(String::as_str);
-    names.find(|program| only || name.rsplit('/').next() == Some(program)).ok_or_else(|| {
+    let unscoped = package.name.as_deref().unwrap_or(name).rsplit('/').next();
+    names.find(|program| only || unscoped == Some(program)).ok_or_else(|| {
         Error::usage(match Vec::from_iter(package.bin.keys().map(String::as_str)).join(", ") {
             programs if programs.is_empty() => format!("{name} has no program to run"),
             programs => format!(

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::client::Npm;
+use crate::names::local_part;
 use crate::{Error, Result};
 
 #[derive(Deserialize)]
@@ -20,7 +21,7 @@ pub(super) struct Tree {
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Installed {
     /// Only where it differs from its folder's.
-    name: Option<String>,
+    pub name: Option<String>,
     pub version: String,
     resolved: String,
     integrity: String,
@@ -28,7 +29,8 @@ pub(super) struct Installed {
     in_bundle: bool,
     pub optional: bool,
     pub bin: BTreeMap<String, PathBuf>,
-    pub dependencies: BTreeMap<String, String>,
+    dependencies: BTreeMap<String, String>,
+    dev_dependencies: BTreeMap<String, String>,
     pub has_install_script: bool,
 }
 
@@ -60,7 +62,9 @@ impl Tree {
                 .strip_prefix("file:")
                 .or(package.link.then_some(&package.resolved));
             let is_named = |real: &PathBuf| {
-                named.iter().any(|spec| Path::new(spec).canonicalize().ok().as_ref() == Some(real))
+                named.iter().any(|spec| {
+                    Path::new(local_part(spec)).canonicalize().ok().as_ref() == Some(real)
+                })
             };
             if local.is_some_and(|local| {
                 !folder
@@ -75,6 +79,12 @@ impl Tree {
             }
         }
         Ok(tree)
+    }
+
+    pub fn first_asked_for(&self) -> Option<&str> {
+        let root = self.packages.get("")?;
+        // The user's settings may have `save-dev`, and npm refuses an option against that.
+        root.dependencies.keys().chain(root.dev_dependencies.keys()).next().map(String::as_str)
     }
 
     /// Each with its path. A bundled package is a part of the archive that holds it.

@@ -3,27 +3,34 @@
 //! uv starts an environment's interpreter before it installs, which runs the `.pth` files there.
 //! So everything goes in by one command, and uv never sees the environment again.
 
-use std::cell::RefCell;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use mcpctl_trust::signing::Proof;
 use mcpctl_trust::{Digest, Ecosystem};
-use regex_lite::Regex;
 use serde::Deserialize;
 use url::Url;
 
-use super::index::{Hashes, Indexes};
-use super::wheel::Built;
-use crate::job::Job;
-use crate::line::Request;
+use super::index::Indexes;
+use super::page::Hashes;
+use super::project::refuse_other_sources;
+use super::uv::{Uv, lacking_wheel};
 use crate::source::Repository;
 use crate::{Error, Result, text, tool};
 
-pub(super) struct Uv<'a> {
-    pub job: &'a Job<'a>,
-    pub request: &'a Request,
-    pub built: RefCell<Vec<Built>>,
+#[derive(Default)]
+pub(super) struct Wanted {
+    pub requirements: Vec<String>,
+    pub constraints: Vec<String>,
+    pub overrides: Vec<String>,
+    /// How many builds this environment is for. That of the server is for none.
+    pub depth: usize,
+}
+
+/// One file of a package, and the line that makes uv install no other.
+struct Chosen {
+    proof: Proof,
+    line: String,
+    is_from_index: bool,
 }
 
 #[derive(Deserialize)]
@@ -60,120 +67,121 @@ struct Vcs {
 }
 
 impl Uv<'_> {
-    /// `depth` counts the builds that this one is for.
-    pub fn create(
-        &self,
-        environment: &Path,
-        requirements: &[String],
-        constraints: &[String],
-        depth: usize,
-    ) -> Result<Vec<Proof>> {
-        let python = self.request.python.iter().map(|python| format!("--python={python}"));
-        tool::run(self.command(&["venv", "--no-project"])?.args(python).arg(environment))?;
-        let (work, indexes) = (self.job.new_folder()?, self.indexes(environment)?);
-        let resolved =
-            self.resolve(environment, &work, [requirements, constraints], &indexes, depth)?;
-        let mut chosen = resolved
-            .into_iter()
-            .map(|package| self.choose(package, &work, depth))
-            .collect::<Result<Vec<_>>>()?;
-
-        self.job.caller.progress("Checking signatures");
-        let from_index = chosen
-            .iter_mut()
-            .filter(|(proof, line)| line.contains("==") && !proof.digest.is_empty());
-        indexes.add_provenance(self.job, from_index.map(|(proof, _)| proof).collect())?;
-        let (proofs, lines): (Vec<_>, Vec<_>) = chosen.into_iter().unzip();
-        if !lines.is_empty() {
-            let options =
-                ["--no-deps", "--verify-hashes", "--link-mode=copy", "--no-compile-bytecode"];
-            let (mut command, before) =
-                (self.pip("install", environment)?, interpreter(environment));
-            tool::run(
-                command
-                    .args(options)
-                    .arg("--requirements")
-                    .arg(listed(&work, "chosen.txt", &lines)?)
-                    .env_remove("UV_COMPILE_BYTECODE"),
-            )?;
-            if interpreter(environment) != before {
-                return Err(Error::usage(
-                    "a package has replaced its environment's interpreter or settings",
-                ));
-            }
+    /// `environment` is a new venv.
+    pub fn install(&self, environment: &Path, wanted: &Wanted) -> Result<Vec<Proof>> {
+        let work = self.job.new_folder()?;
+        let resolved = self.resolve(environment, &work, wanted)?;
+        let (proofs, lines) = self.prove(environment, &work, resolved, wanted.depth)?;
+        if lines.is_empty() {
+            return Ok(proofs);
+        }
+        let options = ["--no-deps", "--verify-hashes", "--link-mode=copy", "--no-compile-bytecode"];
+        let (mut command, before) = (self.pip("install", environment)?, interpreter(environment));
+        tool::run(command.args(options).arg("--requirements").arg(listed(
+            &work,
+            "chosen.txt",
+            &lines,
+        )?))?;
+        if interpreter(environment) != before {
+            return Err(Error::usage(
+                "a package has replaced its environment's interpreter or settings",
+            ));
         }
         Ok(proofs)
     }
 
-    /// A project around the user's working folder must not supply the settings or the interpreter.
-    fn command(&self, arguments: &[&str]) -> Result<Command> {
-        let mut command = Command::new(tool::beside(&self.request.runner, "uv")?);
-        command.args(arguments).args(["--quiet", "--color=never"]).current_dir("/");
-        command.env_remove("VIRTUAL_ENV").env_remove("CONDA_PREFIX").env("UV_NO_WRAP", "1");
-        Ok(command)
+    /// Those of the requirements themselves. There are none if uv would need a build to tell.
+    pub fn direct_proofs(&self, environment: &Path, wanted: &Wanted) -> Result<Vec<Proof>> {
+        let work = self.job.new_folder()?;
+        match self.compile(environment, &work, wanted, &["--no-deps"]) {
+            Err(error) if lacking_wheel(&error).is_some() => Ok(Vec::new()),
+            resolved => Ok(self.prove(environment, &work, resolved?, wanted.depth)?.0),
+        }
     }
 
-    fn pip(&self, verb: &str, environment: &Path) -> Result<Command> {
-        let mut command = self.command(&["pip", verb, "--no-build"])?;
-        command.arg("--python").arg(environment.join("bin/python")).args(&self.request.options);
-        Ok(command)
-    }
-
-    fn indexes(&self, environment: &Path) -> Result<Indexes> {
-        let listing = self.job.new_folder()?.join("indexes.txt");
-        tool::run(
-            self.pip("compile", environment)?
-                .args(["--emit-index-url", "--no-header", "-", "--output-file"])
-                .arg(&listing),
-        )?;
-        let listing = fs_err::read_to_string(listing)?;
-        let named = |option| {
-            listing
-                .lines()
-                .filter_map(move |line: &str| Url::parse(line.strip_prefix(option)?).ok())
-        };
-        let all = named("--extra-index-url ").chain(named("--index-url "));
-        Ok(Indexes(all.filter(|url| url.scheme().starts_with("http")).collect()))
+    fn indexes(&self, environment: &Path) -> Result<&Indexes> {
+        if let Some(indexes) = self.indexes.get() {
+            return Ok(indexes);
+        }
+        let indexes = Indexes::of(self, environment)?;
+        Ok(self.indexes.get_or_init(|| indexes))
     }
 
     /// uv may build nothing, so each package that it lacks a wheel of is built here, and offered to it.
-    fn resolve(
+    fn resolve(&self, environment: &Path, work: &Path, wanted: &Wanted) -> Result<Vec<Resolved>> {
+        let (indexes, mut tried) = (self.indexes(environment)?, Vec::new());
+        loop {
+            let outcome = self.compile(environment, work, wanted, &[]);
+            let lacking = outcome.as_ref().err().and_then(lacking_wheel);
+            let Some((name, version)) = lacking.filter(|lacking| !tried.contains(lacking)) else {
+                return outcome;
+            };
+            self.job.require_build(&name)?;
+            let (proof, archive) = indexes.source(self, &name, version.as_deref())?;
+            self.build_archive(&name, proof, &archive, wanted.depth)?;
+            tried.push((name, version));
+        }
+    }
+
+    fn compile(
         &self,
         environment: &Path,
         work: &Path,
-        [requirements, constraints]: [&[String]; 2],
-        indexes: &Indexes,
-        depth: usize,
+        wanted: &Wanted,
+        options: &[&str],
     ) -> Result<Vec<Resolved>> {
-        let (output, mut tried) = (work.join("pylock.toml"), Vec::new());
-        loop {
-            let mut command = self.pip("compile", environment)?;
-            command
-                .arg(listed(work, "wanted.txt", requirements)?)
-                .arg("--output-file")
-                .arg(&output);
-            command.arg("--constraints").arg(listed(work, "constraints.txt", constraints)?);
-            command.args(self.job.versions.are_newest().then_some("--refresh"));
-            for folder in self.built.borrow().iter().filter_map(|built| built.wheel.parent()) {
-                command.arg("--find-links").arg(folder);
+        let (mut command, output) = (self.pip("compile", environment)?, work.join("pylock.toml"));
+        command.arg(listed(work, "wanted.txt", &wanted.requirements)?).args(options);
+        command.arg("--output-file").arg(&output);
+        for (kind, lines, variable) in [
+            ("constraints", &wanted.constraints, "UV_CONSTRAINT"),
+            ("overrides", &wanted.overrides, "UV_OVERRIDE"),
+        ] {
+            let option = format!("--{kind}");
+            command.arg(&option).arg(listed(work, &format!("{kind}.txt"), lines)?);
+            // The option would displace the user's own files.
+            let own = std::env::var(variable).ok().filter(|_| wanted.depth == 0);
+            for file in own.unwrap_or_default().split_whitespace() {
+                let place =
+                    if file.contains("://") { file.into() } else { std::path::absolute(file)? };
+                command.arg(&option).arg(place);
             }
-            let Err(error) = tool::run(&mut command) else { break };
-            let wanted =
-                if let Error::Tool { output, .. } = &error { lacking_wheel(output) } else { None };
-            let Some((name, version)) = wanted.filter(|wanted| !tried.contains(wanted)) else {
-                return Err(error);
-            };
-            self.job.require_build(&name)?;
-            let (proof, archive) = indexes.source(self.job, &name, version.as_deref())?;
-            self.build_archive(&name, proof, &archive, depth)?;
-            tried.push((name, version));
         }
+        // uv takes `--refresh` neither twice nor offline.
+        let is_settled =
+            self.request.options.iter().any(|own| own == "--refresh" || own == "--offline");
+        command.args((self.job.versions.are_newest() && !is_settled).then_some("--refresh"));
+        for folder in self.built.borrow().iter().filter_map(|built| built.wheel.parent()) {
+            command.arg("--find-links").arg(folder);
+        }
+        tool::run(&mut command)?;
         let resolution = toml::from_str::<Resolution>(&fs_err::read_to_string(output)?);
         Ok(resolution.map_err(std::io::Error::other)?.packages)
     }
 
-    /// Settles on one file, and returns the line that makes uv install no other.
-    fn choose(&self, package: Resolved, work: &Path, depth: usize) -> Result<(Proof, String)> {
+    /// Returns the proofs of the chosen files, and the lines that install them.
+    fn prove(
+        &self,
+        environment: &Path,
+        work: &Path,
+        resolved: Vec<Resolved>,
+        depth: usize,
+    ) -> Result<(Vec<Proof>, Vec<String>)> {
+        let chosen = resolved.into_iter().map(|package| self.choose(package, work, depth));
+        let mut chosen = chosen.collect::<Result<Vec<_>>>()?;
+        refuse_other_sources(&self.sources.borrow(), self.request, |name| {
+            let was_archive = |proof: &Proof| proof.builds && proof.file.is_some();
+            let mut named = chosen.iter().filter(|each| depth == 0 && each.proof.name == name);
+            named.any(|each| each.is_from_index || was_archive(&each.proof))
+        })?;
+        self.job.caller.progress("Checking signatures");
+        let from_index =
+            chosen.iter_mut().filter(|each| each.is_from_index).map(|each| &mut each.proof);
+        self.indexes(environment)?.add_provenance(self, from_index.collect())?;
+        Ok(chosen.into_iter().map(|each| (each.proof, each.line)).unzip())
+    }
+
+    fn choose(&self, package: Resolved, work: &Path, depth: usize) -> Result<Chosen> {
         let Resolved { name, version, wheels, archive, vcs } = package;
         let (is_direct, generality) = (archive.is_some(), |file: String| {
             (file.ends_with("-any.whl"), file.contains("-abi3-"))
@@ -202,6 +210,7 @@ impl Uv<'_> {
             .map(|path| work.join(path))
             .or(archive.url.as_ref().and_then(|url| url.to_file_path().ok()));
         let mut proof = Proof { file: Some(archive.name()), ..Proof::default() };
+        let is_listed = local.is_none() && !is_direct;
         let line = match (local, archive.url) {
             (Some(path), _) => {
                 let (path, built) = (fs_err::canonicalize(path)?, self.built.borrow());
@@ -224,7 +233,12 @@ impl Uv<'_> {
                     + &hash
             }
         };
-        Ok((Proof { ecosystem: Ecosystem::Pypi, name, version, ..proof }, line))
+        let is_from_index = is_listed && !proof.digest.is_empty();
+        Ok(Chosen {
+            proof: Proof { ecosystem: Ecosystem::Pypi, name, version, ..proof },
+            line,
+            is_from_index,
+        })
     }
 }
 
@@ -263,34 +277,4 @@ fn listed(folder: &Path, name: &str, lines: &[String]) -> Result<PathBuf> {
     }
     fs_err::write(folder.join(name), lines.join("\n"))?;
     Ok(folder.join(name))
-}
-
-/// The package that uv could not take for want of a wheel, and the newest version that it names.
-fn lacking_wheel(message: &str) -> Option<(String, Option<String>)> {
-    let name = message.split_once("Wheels are required for `")?.1.split('`').next()?;
-    let range = format!(
-        r"\b{}(?:[<>=!][^ ]*,)?[<=]=([^ ,]+) has no usable wheels",
-        regex_lite::escape(name)
-    );
-    let version = Regex::new(&range).ok()?.captures(message).map(|found| found[1].to_owned());
-    Some((name.into(), version))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_version_to_build_is_the_newest_that_uv_would_take() {
-        for (range, version) in [
-            ("all versions of a-b have", None),
-            ("a-b==1.2 has", Some("1.2")),
-            ("a-b>=0.5,<=0.6.1 has", Some("0.6.1")),
-        ] {
-            let message = format!(
-                "Because {range} no usable wheels\nhint: Wheels are required for `a-b` because"
-            );
-            assert_eq!(lacking_wheel(&message), Some(("a-b".into(), version.map(Into::into))));
-        }
-    }
 }

@@ -1,24 +1,45 @@
 mod environment;
 mod index;
+mod manifest;
+mod page;
 pub(crate) mod project;
+mod settings;
+mod site;
+mod uv;
 mod wheel;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use mcpctl_trust::signing::{Evidence, Member};
+use mcpctl_trust::signing::{Evidence, Level, Member};
 use mcpctl_trust::{Ecosystem, Package};
+use serde::de::DeserializeOwned;
 
 use crate::job::{Job, Task, Versions};
 use crate::line::Request;
 use crate::names::{normalized, pypi_name};
 use crate::program::Finder;
-use crate::{Error, Found, Recipe, Result, text};
-use environment::Uv;
+use crate::{Error, Found, Recipe, Result, text, tool};
+use environment::Wanted;
+use uv::Uv;
 
 const COMPILE: &str = include_str!("compile.py");
 
+/// As `uvx` does, it moves to a newer Python if the usual one is too old for the package.
 pub(crate) fn install(job: &Job, request: &Request, folder: &Path) -> Result<Found> {
-    let (uv, spec) = (Uv { job, request, built: Default::default() }, &request.packages[0]);
+    let outcome = install_as_asked(job, request, folder);
+    let python = outcome.as_ref().err().and_then(uv::lacking_python);
+    if python.is_none() || uv::has_chosen_python(request) {
+        return outcome;
+    }
+    if folder.join("env").exists() {
+        fs_err::remove_dir_all(folder.join("env"))?;
+    }
+    install_as_asked(job, &Request { python, ..request.clone() }, folder)
+}
+
+fn install_as_asked(job: &Job, request: &Request, folder: &Path) -> Result<Found> {
+    let (uv, spec) = (Uv::new(job, request), &request.packages[0]);
     let (requirements, wheels): (Vec<_>, Vec<_>) =
         request.packages.iter().map(|spec| uv.installable(spec)).collect::<Result<_>>()?;
     let written = pypi_name(spec.split('@').next().unwrap_or(spec)).or(request.program.as_deref());
@@ -28,7 +49,7 @@ pub(crate) fn install(job: &Job, request: &Request, folder: &Path) -> Result<Fou
 
     job.caller.progress(&format!("Installing {spec}"));
     let environment = folder.join("env");
-    let signed = fill(&uv, &environment, &requirements, Vec::new(), &name)?;
+    let signed = fill(&uv, &environment, Wanted { requirements, ..Wanted::default() }, &name)?;
     let program = request.program.as_deref().unwrap_or(&name);
     let entry = program_in(&environment, program).ok_or_else(|| {
         Error::usage(format!(
@@ -50,15 +71,31 @@ pub(crate) fn install(job: &Job, request: &Request, folder: &Path) -> Result<Fou
 fn fill(
     uv: &Uv,
     environment: &Path,
-    requirements: &[String],
-    mut constraints: Vec<String>,
+    mut wanted: Wanted,
     first: &str,
 ) -> Result<(Evidence, Vec<Member>)> {
     let job = uv.job;
     if let Versions::Of(Recipe::Pypi(versions)) = job.versions {
-        constraints.extend(versions.iter().cloned());
+        wanted.constraints.extend(versions.iter().cloned());
     }
-    let mut proofs = uv.create(environment, requirements, &constraints, 0)?;
+    uv.create_venv(environment)?;
+    let python = Finder::new(job.folders).start(&environment.join("bin/python"))?;
+    // uv's own Pythons come without bytecode, and in a sandbox cannot keep what they compile. This
+    // is the user's interpreter on its own files, before any package is there to steer it.
+    if !python.runtimes.is_empty() && job.versions != Versions::NewestUnbuilt {
+        tool::run(Command::new(environment.join("bin/python")).args(["-I", "-S", "-c", COMPILE]))?;
+    }
+    // A dependency may need a build before the whole tree is known.
+    if let Some(approved) = job.versions.approved()
+        && approved.own_package().is_some_and(|own| own.level() != Level::Unsigned)
+    {
+        let own = Wanted {
+            requirements: wanted.requirements.iter().take(1).cloned().collect(),
+            ..Wanted::default()
+        };
+        job.watch_signers(&job.judge(uv.direct_proofs(environment, &own)?)?.1);
+    }
+    let mut proofs = uv.install(environment, &wanted)?;
     proofs.sort_by_key(|proof| proof.name != first);
     let signed = job.judge(proofs)?;
     if job.versions == Versions::NewestUnbuilt {
@@ -70,7 +107,7 @@ fn fill(
     job.caller.progress("Compiling bytecode in the sandbox");
     job.run(Task {
         subject: "the bytecode",
-        program: &Finder::new(job.folders).start(&environment.join("bin/python"))?,
+        program: &python,
         arguments: ["-I", "-S", "-c", COMPILE, &text(&environment.join("lib"))?]
             .map(String::from)
             .into(),
@@ -80,6 +117,15 @@ fn fill(
         write: vec![environment.into()],
     })?;
     Ok(signed)
+}
+
+fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    parse_toml(path, &fs_err::read_to_string(path)?)
+}
+
+fn parse_toml<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
+    toml::from_str(text)
+        .map_err(|error| Error::usage(format!("{}: {}", path.display(), error.message())))
 }
 
 fn program_in(environment: &Path, program: &str) -> Option<PathBuf> {

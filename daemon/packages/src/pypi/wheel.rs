@@ -7,10 +7,12 @@ use mcpctl_trust::signing::Proof;
 use serde::Deserialize;
 use url::Url;
 
-use super::environment::{Uv, file_url};
-use super::index;
+use super::environment::{Wanted, file_url};
+use super::site::Site;
+use super::uv::Uv;
+use super::{manifest, parse_toml};
 use crate::job::{Task, only_child, read_plain};
-use crate::names::{is_archive, pypi_name};
+use crate::names::{is_tarball, name_and_place, pypi_name, split_extras};
 use crate::program::Finder;
 use crate::source::{self, Repository};
 use crate::{Error, Result, http, text};
@@ -28,6 +30,7 @@ pub(super) struct Built {
 #[serde(default, rename_all = "kebab-case")]
 struct Manifest {
     build_system: BuildSystem,
+    project: toml::Table,
 }
 
 #[derive(Deserialize)]
@@ -49,17 +52,11 @@ impl Uv<'_> {
     /// The same requirement, as a wheel if it names a repository, folder or source archive.
     /// Returns that wheel too.
     pub fn installable(&self, spec: &str) -> Result<(String, Option<PathBuf>)> {
-        let is_name = |name: &&str| pypi_name(name.trim()).is_some() && !name.is_empty();
-        let (name, place) =
-            spec.split_once('@').filter(|(name, _)| is_name(name)).unwrap_or(("", spec));
-        let (place, extras) =
-            match place.trim().strip_suffix(']').and_then(|rest| rest.rsplit_once('[')) {
-                Some((place, extras)) => (place, format!("[{extras}]")),
-                None => (
-                    place.trim(),
-                    name.find('[').map_or(String::new(), |at| name[at..].trim().into()),
-                ),
-            };
+        let (name, place) = name_and_place(spec);
+        let (place, extras) = match split_extras(place.trim()) {
+            (place, "") => (place, split_extras(name.unwrap_or_default()).1),
+            with_extras => with_extras,
+        };
         let url = Url::parse(place).ok();
         let path = url.as_ref().and_then(|url| url.to_file_path().ok()).unwrap_or(place.into());
         let wheel = match (Repository::of_python(place), url) {
@@ -67,11 +64,14 @@ impl Uv<'_> {
             (Some(repository), _) => self.build_repository(&repository, 0)?,
             _ if path.is_dir() => self.build_folder(&path)?,
             _ if path.is_file() && place.ends_with(".whl") => fs_err::canonicalize(path)?,
-            (_, url) if is_archive(place) || place.ends_with(".zip") => {
+            (_, url) if is_tarball(place) || place.ends_with(".zip") => {
                 self.job.require_build(place)?;
                 let bytes = match url.filter(|url| url.scheme() != "file") {
                     Some(url) => {
-                        http::with_client(async |client| index::download(&client, &url).await)?
+                        let site = Site::new(&url, Default::default());
+                        http::with_client(async |client| {
+                            site.download(self, &client, &site.url).await
+                        })?
                     }
                     None => fs_err::read(path)?,
                 };
@@ -81,12 +81,15 @@ impl Uv<'_> {
             }
             _ => return Ok((spec.into(), None)),
         };
-        Ok((format!("{}{extras} @ {}", name_of(&wheel), file_url(&wheel)?), Some(wheel)))
+        Ok((requirement_for(&wheel, extras)?, Some(wheel)))
     }
 
     pub fn build_repository(&self, repository: &Repository, depth: usize) -> Result<PathBuf> {
         self.job.require_build(&repository.url)?;
         let (top, folder, digest) = repository.check_out(self.job)?;
+        // The top may be that of a workspace.
+        self.note_sources(&top)?;
+        self.note_sources(&folder)?;
         self.build(&repository.url, [&top, &folder], Proof { digest, ..Proof::default() }, depth)
     }
 
@@ -94,8 +97,16 @@ impl Uv<'_> {
         let subject = text(folder)?;
         self.job.require_build(&subject)?;
         let copy = source::copy(self.job, folder)?;
+        self.note_sources(&copy)?;
         let digest = format!("folder:{}", self.job.folders.pin_code(&copy, Vec::new())?.digest);
         self.build(&subject, [&copy, &copy], Proof { digest, ..Proof::default() }, 0)
+    }
+
+    fn note_sources(&self, folder: &Path) -> Result<()> {
+        let text = read_plain(&folder.join("pyproject.toml"))?.unwrap_or_default();
+        let manifest: manifest::Manifest = parse_toml(Path::new("pyproject.toml"), &text)?;
+        self.sources.borrow_mut().extend(manifest.tool.uv.sources);
+        Ok(())
     }
 
     pub fn build_archive(
@@ -108,15 +119,17 @@ impl Uv<'_> {
         let [download, top, python] =
             [self.job.new_folder()?, self.job.new_folder()?, self.job.new_folder()?];
         // Nothing of it runs until its provenance has held.
-        self.job.judge(vec![Proof {
+        let (_, members) = self.job.judge(vec![Proof {
             ecosystem: mcpctl_trust::Ecosystem::Pypi,
             name: subject.into(),
             ..source.clone()
         }])?;
+        self.job.watch_signers(&members);
+        self.job.require_signers()?;
         let archive =
             download.join(if bytes.starts_with(b"PK") { "source.zip" } else { "source.tar.gz" });
         fs_err::write(&archive, bytes)?;
-        self.create(&python, &[], &[], depth)?;
+        self.create_venv(&python)?;
         self.backend(subject, &python, [&download, &download], "unpack", &top, &[text(&archive)?])?;
         self.build(subject, [&top, &only_child(&top)?], source, depth)
     }
@@ -136,6 +149,9 @@ impl Uv<'_> {
         let manifest = toml::from_str::<Manifest>(&manifest).map_err(|error| {
             Error::usage(format!("the pyproject.toml of {subject}: {}", error.message()))
         })?;
+        if let Some(wish) = manifest.project.get("requires-python").and_then(toml::Value::as_str) {
+            self.prefer_python(wish);
+        }
         let BuildSystem { mut requires, build_backend, backend_path } = manifest.build_system;
         let hook = [vec![build_backend], backend_path].concat();
         let tools = |requires: &[String]| {
@@ -149,7 +165,10 @@ impl Uv<'_> {
             }
             job.caller.progress(&format!("Installing what builds {subject}"));
             let environment = job.new_folder()?;
-            job.judge(self.create(&environment, requires, &[], depth + 1)?)?;
+            self.create_venv(&environment)?;
+            let wanted =
+                Wanted { requirements: requires.into(), depth: depth + 1, ..Wanted::default() };
+            job.judge(self.install(&environment, &wanted)?)?;
             job.caller.progress(&format!("Building {subject} in the sandbox"));
             Ok(environment)
         };
@@ -196,6 +215,10 @@ impl Uv<'_> {
             write: vec![top.into(), output.into()],
         })
     }
+}
+
+pub(super) fn requirement_for(wheel: &Path, extras: &str) -> Result<String> {
+    Ok(format!("{}{extras} @ {}", name_of(wheel), file_url(wheel)?))
 }
 
 /// The package that a wheel's name says that it holds.

@@ -107,7 +107,7 @@ impl Launch {
         }
     }
 
-    pub(crate) fn own_package(&self) -> Option<&Member> {
+    pub fn own_package(&self) -> Option<&Member> {
         self.tree.first().filter(|_| self.package.is_some())
     }
 
