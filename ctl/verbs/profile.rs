@@ -17,7 +17,7 @@ The profile named `default` holds for hosts that name none.
 
 Examples:
   mcpctl profile create review --allow git --allow 'github__get_*'
-  claude mcp add mcpctl -- mcpctl connect --profile review
+  claude mcp add --scope user mcpctl -- mcpctl connect --profile review
   mcpctl profile create default --ask '*__delete*' --search
   mcpctl profile attach review ~/work/site")]
 pub struct Args {
