@@ -76,6 +76,18 @@ pub(crate) struct Parts {
 
 impl Line {
     pub fn parse(command: &[String]) -> Result<Self> {
+        let line = Self::read(command)?;
+        // It would be taken for an option wherever the line is rewritten.
+        if let Source::Npm(request) | Source::Pypi(request) | Source::Project(request) =
+            &line.source
+            && let Some(word) = request.packages.iter().find(|word| word.starts_with('-'))
+        {
+            return Err(Error::usage(format!("`{word}` is not a package")));
+        }
+        Ok(line)
+    }
+
+    fn read(command: &[String]) -> Result<Self> {
         let words: Vec<&str> = command.iter().map(String::as_str).collect();
         let (first, rest) =
             words.split_first().ok_or_else(|| Error::usage("the command is empty"))?;
@@ -221,6 +233,9 @@ mod tests {
             "npm run x",
             "uv tool install x",
             "uvx --from",
+            "uvx -- --name=x",
+            "uv run --with -x a.py",
+            "npx -p --name=x run",
             "env A=1 npx -y x",
             "sh -c cd;/bin/uvx",
             "sudo docker run x",
