@@ -70,6 +70,11 @@ pub(crate) fn split_extras(spec: &str) -> (&str, &str) {
     spec.split_at(spec.rfind('[').filter(|_| spec.ends_with(']')).unwrap_or(spec.len()))
 }
 
+fn leading_extras(text: &str) -> &str {
+    let extras = &text[..text.find(']').map_or(0, |at| at + 1)];
+    if extras.trim_start().starts_with('[') && !extras.contains(['@', '=']) { extras } else { "" }
+}
+
 /// Whether the command names one version of a package, and leaves the package manager no choice.
 pub fn names_one_version(command: &[String]) -> Result<bool> {
     let line = Line::parse(command)?;
@@ -100,7 +105,9 @@ pub fn with_version(command: &[String], version: Option<&str>) -> Result<Vec<Str
     let spec = &word[start..];
     let (end, sign) = match (&line.source, npm_name(spec), pypi_name(spec)) {
         (Source::Npm(_), Some(name), _) => (name.len(), "@"),
-        (Source::Pypi(_), _, Some(name)) => (spec.find(']').map_or(name.len(), |at| at + 1), "=="),
+        (Source::Pypi(_), _, Some(name)) => {
+            (name.len() + leading_extras(&spec[name.len()..]).len(), "==")
+        }
         _ => {
             return Err(Error::usage("only a package from a registry has versions to choose from"));
         }
@@ -117,6 +124,11 @@ pub fn with_version(command: &[String], version: Option<&str>) -> Result<Vec<Str
         start + end..,
         &version.map(|version| format!("{sign}{version}")).unwrap_or_default(),
     );
+    // Without its version, a name such as `a.tgz` is that of a file.
+    if Line::parse(&command)?.package() != line.package() {
+        let word = &command[line.package_at];
+        return Err(Error::usage(format!("`{word}` would no longer name the same package")));
+    }
     Ok(command)
 }
 
@@ -142,6 +154,13 @@ mod tests {
     }
 
     #[test]
+    fn a_package_does_not_become_a_file_by_losing_its_version() {
+        let open = |runner: &str, spec: &str| with_version(&[runner.into(), spec.into()], None);
+        assert_eq!(open("npx", "a.js@1").unwrap(), ["npx", "a.js"]);
+        assert!(open("npx", "a.tgz@1").is_err() && open("uvx", "a.whl==1").is_err());
+    }
+
+    #[test]
     fn only_the_version_of_the_servers_package_is_replaced() {
         for (line, is_one, other) in [
             ("npx -y @a/b@1.2.3 @a/b@1", true, "npx -y @a/b@2 @a/b@1"),
@@ -150,6 +169,7 @@ mod tests {
             ("uvx b===1", true, "uvx b==2"),
             ("pnpm dlx b@latest", false, "pnpm dlx b@2"),
             ("uvx --with c==1 b[x,y]@1.0", true, "uvx --with c==1 b[x,y]==2"),
+            ("uvx b@x]", false, "uvx b==2"),
             ("uvx --from b>=1 run", false, "uvx --from b==2 run"),
             ("pipx run --spec=b==1.* run", false, "pipx run --spec=b==2 run"),
         ] {
