@@ -49,25 +49,41 @@ pub(super) fn source_among(files: Vec<File>, wanted: Option<&str>) -> Option<Fil
 }
 
 fn files_in_html(page: &str) -> Vec<File> {
-    let [link, attribute] = [
+    let [link, attribute, reference] = [
         r#"(?i)<a\s((?:[^>"']|"[^"]*"|'[^']*')*)>([^<]*)<"#,
         r#"([\w-]+)(?:=(?:"([^"]*)"|'([^']*)'|(\S+)))?"#,
+        r"&(#?\w+);",
     ]
     .map(|pattern| Regex::new(pattern).expect("it is fixed"));
+    let unescaped = |text: &str| {
+        let replacement =
+            |found: &Captures| character(&found[1]).map_or_else(|| found[0].into(), String::from);
+        reference.replace_all(text, replacement).into_owned()
+    };
     let file = |link: Captures| {
         let value = |name: &str| {
             let pair = attribute
                 .captures_iter(&link[1])
                 .find(|pair| pair[1].eq_ignore_ascii_case(name))?;
             let text = pair.iter().skip(2).flatten().next().map_or("", |text| text.as_str());
-            Some(text.replace("&amp;", "&"))
+            Some(unescaped(text))
         };
         let url = value("href").unwrap_or_default();
         let hashes = Hashes { sha256: url.split_once("#sha256=").map(|(_, digest)| digest.into()) };
         let (provenance, yanked) = (value("data-provenance"), value("data-yanked").into());
-        File { filename: link[2].trim().into(), url, hashes, provenance, yanked }
+        File { filename: unescaped(link[2].trim()), url, hashes, provenance, yanked }
     };
     link.captures_iter(page).map(file).collect()
+}
+
+/// Some indexes write even the `+` of a local version as a reference.
+fn character(reference: &str) -> Option<char> {
+    let Some(number) = reference.strip_prefix('#') else {
+        let named = [("amp", '&'), ("lt", '<'), ("gt", '>'), ("quot", '"'), ("apos", '\'')];
+        return named.iter().find(|(name, _)| *name == reference).map(|(_, sign)| *sign);
+    };
+    let (digits, radix) = number.strip_prefix(['x', 'X']).map_or((number, 10), |hex| (hex, 16));
+    char::from_u32(u32::from_str_radix(digits, radix).ok()?)
 }
 
 #[cfg(test)]
@@ -84,6 +100,12 @@ mod tests {
             (filename.as_str(), hashes.sha256.as_deref(), provenance.as_deref()),
             ("a-1.0.tar.gz", Some("ff"), Some("/p?a&b"))
         );
+    }
+
+    #[test]
+    fn references_in_names_and_links_are_read_once() {
+        let files = files_in_html("<a href='a&#x2B;b?&amp;lt;&quot;&c;'>a-1&#43;cpu.zip</a>");
+        assert_eq!([&files[0].filename, &files[0].url], ["a-1+cpu.zip", "a+b?&lt;\"&c;"]);
     }
 
     #[test]
