@@ -11,6 +11,7 @@ use mcpctl_egress::{Egress, Proxy};
 use mcpctl_fuzz::chunks;
 use mcpctl_gateway::{self as catalog, Catalog, Table};
 use mcpctl_protocol::{Message, Object, RpcError};
+use mcpctl_remote::client;
 use mcpctl_store::{Edit, Registration};
 use mcpctl_trust::{Definition, Kind, Lock};
 use tokio::net::UdpSocket;
@@ -146,7 +147,7 @@ fn own_endpoint(request: &[u8]) {
         assert!(url.as_ref().is_none_or(mcpctl_trust::Remote::is_loopback));
     }
     let message = str::from_utf8(&request[end..]).ok().and_then(|text| Message::parse(text).ok());
-    let _ = headers::era(&head, message.as_ref());
+    let _ = (headers::check_version(&head), headers::era(&head, message.as_ref()));
     if let Some(Message::Request { method, params, .. }) = message
         && TABLE.with(|table| headers::check_mirrors(&head, &method, &params, table)).is_ok()
     {
