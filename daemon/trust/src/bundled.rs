@@ -116,6 +116,7 @@ mod tests {
         let is_policy =
             |file: &std::fs::DirEntry| file.path().extension().is_some_and(|end| end == "toml");
         assert_eq!(all().count(), files.unwrap().flatten().filter(is_policy).count());
+        assert_eq!(Vec::from_iter(all().map(|bundled| bundled.name)), NAMES);
         assert!(all().all(|bundled| bundled.policy.grants().count() == 0));
     }
 

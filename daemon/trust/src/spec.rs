@@ -136,6 +136,12 @@ mod tests {
     }
 
     #[test]
+    fn only_what_was_set_is_written() {
+        let text = "version = 1\nunpinned = true\n\n[policy]\nread = []\nwrite = []\n";
+        assert_eq!(toml::to_string(&spec(text)).unwrap(), text);
+    }
+
+    #[test]
     fn it_is_offered_only_in_its_folders() {
         for (text, project, is_offered) in [
             ("", None, true),
@@ -161,6 +167,7 @@ mod tests {
         assert_eq!(own.policy_in(None), spec("policy = {read = ['/r'], listen = [1]}").policy);
         assert!(own.uses_project() && !placed.uses_project());
         assert!(spec("command = ['-r=${project}']").uses_project());
+        assert!(!spec("command = ['project']").uses_project());
         assert!(spec("policy.env.A = '${project}'").uses_project());
     }
 

@@ -110,6 +110,16 @@ proptest! {
 }
 
 #[test]
+fn each_grant_but_no_setting_may_be_dropped_alone() {
+    for (index, gain) in GAINS.iter().enumerate() {
+        let (without, mut with) = (Policy::default(), Policy::default());
+        gain(&mut with);
+        assert_eq!(without.is_within(&with, &[]), index < GRANTS, "{with:?}");
+        assert!(!with.is_within(&without, &[]), "{with:?}");
+    }
+}
+
+#[test]
 fn grants_of_every_kind_are_added_and_removed() {
     let mut all = policy(&["/r"], &["/w"]);
     GAINS.iter().for_each(|gain| gain(&mut all));

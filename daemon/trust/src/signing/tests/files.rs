@@ -1,10 +1,12 @@
 //! Signatures of a file that holds `code`, made by minisign and ssh-keygen with throwaway keys.
 
 use serde_json::json;
+use sigstore_crypto::VerificationKey;
+use sigstore_types::{DerPublicKey, SignatureBytes};
 
 use super::registry::sign;
 use crate::signing::*;
-use crate::{Launch, Upgrade};
+use crate::{Digest, Launch, Upgrade};
 
 const MINISIGN_KEYS: [&str; 2] = [
     "RWQapu/OrPK7slJeaQK+q2p9QkO5eqe9euSPaP3h7Xt1JtGMcgxq55Xt",
@@ -65,10 +67,27 @@ fn a_signature_holds_only_for_its_file_and_key() {
         assert!(verify(other, text, "code").is_err(), "{signer}");
         assert_ne!(signature(own, text).signer(), signature(other, text).signer());
     }
+    for ([_, other], text) in [(MINISIGN_KEYS, MINISIG), (SSH_KEYS, SSH_FOR_FILE)] {
+        assert!(matches!(verify(other, text, "code"), Err(SignatureError::OtherKey)), "{other}");
+    }
     assert!(matches!(
         verify(SSH_KEYS[0], SSH_FOR_GIT, "code"),
         Err(SignatureError::OtherSubject(_))
     ));
+}
+
+/// An altered keyless bundle is also refused by its log entry, which would hide a fault in this check.
+#[test]
+fn a_signature_of_a_digest_holds_only_for_its_digest_and_key() {
+    use_ring();
+    let [[own, signed], [other, _]] = ["code"; 2].map(sign);
+    let holds = |key: &str, file: &str| {
+        let key = VerificationKey::from_spki(&DerPublicKey::from_base64(key).unwrap()).unwrap();
+        let signature = SignatureBytes::from_base64(&signed).unwrap();
+        key.verify_prehashed(Digest::of(file).as_ref(), &signature).is_ok()
+    };
+    assert!(holds(&own, "code"));
+    assert!(!holds(&own, "coda") && !holds(&other, "code"));
 }
 
 #[test]
@@ -93,6 +112,7 @@ fn another_key_is_a_change_of_signer_and_another_comment_is_not() {
     for (old, new, token) in [
         (&minisign, &launch(&commented, MINISIG), None),
         (&ssh, &launch(&format!("{} me", SSH_KEYS[0]), SSH_FOR_FILE), None),
+        (&ssh, &launch(SSH_KEYS[0], &SSH_FOR_FILE.replace('\n', " \n")), None),
         (&unsigned, &minisign, None),
         (&minisign, &unsigned, Some("none")),
         (&minisign, &launch(MINISIGN_KEYS[1], MINISIG), Some("7F29C886A6F31984")),

@@ -162,6 +162,7 @@ fn a_real_cosign_bundle_holds_only_for_its_file_and_signer() {
     let holds = |bundle: &Value, file: &str, identity: &str, issuer: &str| {
         let key = SigningKey::Keyless { identity: identity.into(), issuer: issuer.into() };
         let signature = Signature::new(key, &bundle.to_string()).unwrap();
+        assert_eq!(signature.signer(), format!("Sigstore identity {identity} of {issuer}"));
         signature.verify::<SignatureError>(file.as_bytes(), || Ok(Roots::shipped())).is_ok()
     };
     assert!(holds(&bundle, &file, &identity, &issuer));

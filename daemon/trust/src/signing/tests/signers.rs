@@ -59,6 +59,7 @@ fn a_signed_version_does_not_hide_behind_an_unsigned_one() {
         (version("a", "1", None), 0),
         (version("a", "2", None), 1),
         (version("a", "3", None), 0),
+        (version("b", "1", None), 1),
         (version("b", "2", None), 1),
         (version("b", "2", Some("npm")), 0),
         (version("c", "1", None), 0),
