@@ -80,9 +80,10 @@ impl Router {
         let found = match table.shelf(kind).get(&name).filter(|item| sight.shows(item)) {
             Some(item) => Some((item.server.clone(), item.real_name.clone(), Target::of(item))),
             None if kind == Kind::Prompt => None,
-            None => self
-                .route(request.host, &name)
-                .map(|route| (route.server, quote(&route.uri), Target::default())),
+            None => self.route(request.host, &name).map(|route| {
+                let target = Target { item: route.template, ..Target::default() };
+                (route.server, quote(&route.uri), target)
+            }),
         };
         let Some((server, real_name, target)) = found else {
             return request.reply.error(RpcError::invalid_params(format!("Unknown {kind}")));

@@ -25,7 +25,7 @@ pub struct Route {
     pub server: Arc<Server>,
     /// As the server knows it.
     pub uri: String,
-    template: Option<Key>,
+    pub template: Option<Key>,
 }
 
 impl Route {
