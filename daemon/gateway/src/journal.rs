@@ -69,6 +69,11 @@ impl Journal {
         })
     }
 
+    #[cfg(test)]
+    pub fn take_unwritten(&self) -> String {
+        self.lines.take()
+    }
+
     /// Sleeps until there is something to write.
     pub async fn keep_writing(self: Rc<Self>, log: AuditLog) {
         loop {

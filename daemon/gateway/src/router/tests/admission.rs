@@ -170,6 +170,15 @@ fn search_mode_finds_and_calls_only_what_the_profile_shows() {
     rig.profile("{'allow':['a__plain'],'search':true}");
     let host = rig.legacy();
     assert_eq!(host.lists("tools"), "search_tools call_tool");
+    let described = || (host.asks("tools/list", "{}"), host.gets(RESULT)["result"].take()).1;
+    let before = described();
+    let hidden = rig.world().servers.split_off(1);
+    rig.install();
+    assert_eq!(described(), before);
+    rig.world().servers.extend(hidden);
+    rig.profile("{'allow':['*'],'search':true}");
+    assert_ne!(described(), before);
+    rig.profile("{'allow':['a__plain'],'search':true}");
     let call = |tool: &str, arguments: &str| {
         host.asks("tools/call", &format!("{{'name':'{tool}','arguments':{arguments}}}"))
     };

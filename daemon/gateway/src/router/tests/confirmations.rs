@@ -92,8 +92,10 @@ fn a_ticket_holds_once_for_its_own_host_tool_and_arguments() {
         let state = ticket(&host, tool)["result"]["requestState"].take();
         host.asks("tools/call", &format!("{{'name':'{tool}','arguments':{{'x':1}},'requestState':{state},'inputResponses':{}}}", yes()));
         host.gets_error(STALE);
-        host.retries(tool, &ticket(&host, tool), "{}");
-        host.gets_error("did not allow");
+        for answers in ["{}", &format!("{{'{KEY}':{{'action':'decline'}}}}")] {
+            host.retries(tool, &ticket(&host, tool), answers);
+            host.gets_error("did not allow");
+        }
         assert_eq!(rig.ordered(), "");
         let pause = ticket(&host, tool);
         host.retries(tool, &pause, &yes());

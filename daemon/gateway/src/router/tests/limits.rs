@@ -29,11 +29,15 @@ fn a_batch_holds_1024_messages() {
 #[test]
 fn a_process_has_64_questions_open() {
     let rig = Rig::new();
+    rig.change("b", |server| server.spec.policy.share = None);
     for (host, shown) in [(rig.legacy(), 64), (rig.modern(), 1)] {
         let (process, _) = rig.busy(&host, "a");
         (0..=64).for_each(|id| process.asks(&id.to_string(), "elicitation/create"));
         process.gets("{'id':'64','error':{'message':'~64 questions'}}");
         assert_eq!(host.gets_all().len(), shown);
+        let (other, _) = rig.busy(&host, "b");
+        other.asks("q", "elicitation/create");
+        host.gets("{}");
     }
 }
 
@@ -104,4 +108,19 @@ fn a_hosts_1025th_task_displaces_its_oldest_finished_one() {
             [is_known, !is_known].map(usize::from)
         );
     }
+}
+
+#[test]
+fn the_tasks_of_the_last_1024_cancelled_calls_are_cancelled() {
+    let rig = Rig::new();
+    let host = rig.modern();
+    let process = rig.idle(&host, "a");
+    for id in 2..=1026 {
+        host.calls("a__slow");
+        host.cancels(id);
+    }
+    for (call, task) in process.gets_all().iter().zip(["forgotten", "t"]) {
+        process.answers(call, &format!("{{'task':{{'taskId':'{task}'}}}}"));
+    }
+    process.gets("{'method':'tasks/cancel','params':{'taskId':'t'}}");
 }

@@ -2,8 +2,9 @@
 
 use mcpctl_trust::{Definition, Kind};
 
-use super::peers::RESULT;
+use super::peers::{CANCELLED, RESULT};
 use super::rig::{Rig, SECOND, approved, changed, key, reduced};
+use crate::launch::Listing;
 
 #[test]
 fn a_list_leaves_out_what_is_hidden_blocked_or_held_and_hosts_are_told() {
@@ -157,4 +158,91 @@ fn a_server_that_always_announces_a_change_makes_no_storm_and_starves_no_call() 
     assert_eq!(surveys(20, true), 0);
     rig.wait(1);
     assert_eq!(surveys(20, false), 3);
+}
+
+#[test]
+fn what_a_process_drops_is_its_hosts_own_once_it_has_been_sent_a_call() {
+    for is_cancelled in [false, true] {
+        let rig = Rig::new();
+        let (host, other) = (rig.legacy(), rig.legacy());
+        let (process, _) = rig.busy(&host, "a");
+        is_cancelled.then(|| (host.cancels(1), process.gets(CANCELLED)));
+        for _ in 0..2 {
+            process.notifies("tools/list_changed", "{}");
+        }
+        process.lists(reduced());
+        process.lists(reduced());
+        let has_tool = [&host, &other].map(|host| host.lists("tools").contains("a__plain"));
+        assert_eq!(has_tool, [false, true]);
+    }
+}
+
+#[test]
+fn a_call_allows_one_more_survey_in_a_storm() {
+    let rig = Rig::new();
+    let host = rig.legacy();
+    let process = rig.idle(&host, "a");
+    let is_surveyed = || {
+        process.notifies("tools/list_changed", "{}");
+        (process.orders() == "survey").then(|| process.lists(approved())).is_some()
+    };
+    assert!((0..3).all(|_| is_surveyed()));
+    host.calls("a__plain");
+    process.gets_call();
+    assert_eq!([is_surveyed(), is_surveyed()], [true, false]);
+}
+
+#[test]
+fn instructions_name_their_server_unless_it_is_alone_and_come_once_with_a_search() {
+    let rig = Rig::new();
+    rig.change("a", |server| server.spec.no_prefix = true);
+    rig.approve("a", &Definition::new(Kind::Instructions, r#""Use it.""#).unwrap());
+    let host = rig.modern();
+    for (allowed, instructions) in [("'a'", "Use it."), ("'a','b'", "~# Server a")] {
+        rig.profile(&format!("{{'allow':[{allowed}]}}"));
+        host.asks("server/discover", "{}");
+        host.gets(&format!("{{'result':{{'instructions':'{instructions}'}}}}"));
+    }
+    let search =
+        || host.asks("tools/call", "{'name':'search_tools','arguments':{'query':'plain slow'}}");
+    search();
+    host.gets_error("Unknown");
+    rig.profile("{'allow':['a'],'search':true}");
+    search();
+    assert_eq!(host.gets(RESULT).to_string().matches("Use it.").count(), 1);
+}
+
+#[test]
+fn the_resources_that_one_hosts_process_gains_are_shown_to_no_other() {
+    for (has_served, shown) in [(true, "note://a"), (false, "own://1")] {
+        let rig = Rig::new();
+        rig.profile("{'allow':['a']}");
+        let (host, other) = (rig.legacy(), rig.legacy());
+        host.calls("a__plain");
+        let process = rig.launch();
+        has_served.then(|| process.lists(approved()));
+        process.lists(Listing { resources: vec![r#"{"uri":"own://1"}"#.into()], ..approved() });
+        process.gets_call();
+        assert_eq!(other.lists("resources"), shown);
+    }
+}
+
+#[test]
+fn a_list_waits_for_the_survey_to_settle_and_ends_with_its_host() {
+    let rig = Rig::new();
+    rig.profile("{'allow':['b']}");
+    let (host, leaving) = (rig.legacy(), rig.legacy());
+    let process = rig.idle(&host, "b");
+    leaving.calls("b__plain");
+    process.answers(&process.gets_call(), "{}");
+    leaving.gets(RESULT);
+    for each in [&host, &leaving] {
+        process.notifies("tools/list_changed", "{}");
+        each.asks("tools/list", "{}");
+    }
+    rig.leave(&leaving);
+    process.lists(reduced());
+    host.gets_nothing();
+    process.lists(approved());
+    host.gets("{'result':{'tools':[{},{}]}}");
 }

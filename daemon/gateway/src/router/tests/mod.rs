@@ -9,6 +9,7 @@ mod messages;
 mod parking;
 mod peers;
 mod questions;
+mod records;
 mod replies;
 mod resources;
 mod rig;

@@ -127,3 +127,32 @@ fn a_question_needs_a_call_that_can_carry_it() {
     process.asks("q", "elicitation/create");
     host.gets("{'id':2,'result':{'resultType':'input_required'}}");
 }
+
+#[test]
+fn no_question_is_put_that_was_cancelled_at_once_or_whose_host_is_leaving() {
+    let rig = Rig::new();
+    let host = rig.modern();
+    let (process, call) = rig.busy(&host, "a");
+    let question = "{'jsonrpc':'2.0','id':'q','method':'elicitation/create'}";
+    let cancel = "{'jsonrpc':'2.0','method':'notifications/cancelled','params':{'requestId':'q'}}";
+    process.writes(&format!("{question}\n{cancel}"));
+    rig.route(|router| router.mute(host.id));
+    process.writes(question);
+    process.gets_error("no single host");
+    process.answers(&call, "{'n':1}");
+    host.gets("{'result':{'n':1}}");
+}
+
+#[test]
+fn a_server_that_falls_silent_after_its_answer_is_wedged() {
+    let rig = Rig::new();
+    let host = rig.modern();
+    let (process, _, pause) = park(&rig, &host);
+    host.retries("a__plain", &pause, ANSWER);
+    process.gets("{'id':'q'}");
+    rig.wait(10 * MINUTE - 1);
+    host.gets_nothing();
+    rig.wait(1);
+    process.gets("{'method':'ping'}");
+    host.gets_error("stopped answering");
+}

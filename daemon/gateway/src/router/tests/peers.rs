@@ -6,6 +6,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::ops::Deref;
+use std::rc::Rc;
 use std::time::Instant;
 
 use mcpctl_protocol::{Frame, Revision, meta};
@@ -70,6 +71,12 @@ impl Peer {
 
     pub fn says(&self, members: &str) {
         self.writes(&format!("{{'jsonrpc':'2.0',{members}}}"));
+    }
+
+    /// With so many letters in the place of `...`.
+    pub fn says_at_length(&self, members: &str, bytes: usize) {
+        let line = format!("{{'jsonrpc':'2.0',{members}}}").replace('\'', "\"");
+        (self.deliver)(&line.replace("...", &"x".repeat(bytes)));
     }
 
     pub fn notifies(&self, event: &str, params: &str) {
@@ -192,6 +199,7 @@ impl Host {
 pub struct Process {
     pub id: ProcessId,
     pub not_before: Instant,
+    pub logged_lines: Rc<Cell<usize>>,
     peer: Peer,
     rig: Rig,
     commands: RefCell<UnboundedReceiver<Command>>,
@@ -273,12 +281,16 @@ impl Rig {
         let job = self.world().jobs.pop_front().expect("no launch was ordered");
         let (id, rig) = (job.id, self.clone());
         let connection = Connection::new(job.input.0.clone(), job.server.era);
+        let logged_lines = Rc::new(Cell::new(0));
+        let logged = logged_lines.clone();
         let deliver = move |text: &str| {
             rig.route(|router| {
                 router.heard_from(id);
                 for line in text.lines() {
-                    connection
-                        .receive(Frame::Line(line), &mut |heard| _ = router.server_said(id, heard));
+                    connection.receive(Frame::Line(line), &mut |heard| {
+                        let line = router.server_said(id, heard);
+                        logged.set(logged.get() + usize::from(line.is_some()));
+                    });
                 }
             })
         };
@@ -286,6 +298,7 @@ impl Rig {
         Process {
             id,
             not_before: job.not_before,
+            logged_lines,
             peer,
             rig: self.clone(),
             commands: job.commands.into(),

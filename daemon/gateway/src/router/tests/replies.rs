@@ -1,8 +1,8 @@
 //! Whose reply, progress and log it is.
 
-use mcpctl_protocol::meta;
+use mcpctl_protocol::{Revision, meta};
 
-use super::peers::{CANCELLED, RESULT};
+use super::peers::{CANCELLED, Host, RESULT};
 use super::rig::{Rig, SECOND};
 
 const LOG: &str = "{'method':'notifications/message'}";
@@ -165,4 +165,68 @@ fn other_notices_pass_only_between_a_process_and_its_own_host() {
     assert_eq!(processes.each_ref().map(|process| process.changes()), ["roots", "", ""]);
     processes[..2].iter().for_each(|process| process.notifies("elicitation/complete", "{}"));
     host.gets("{'method':'notifications/elicitation/complete'}");
+}
+
+#[test]
+fn one_hosts_cancellation_does_not_cut_short_the_echo_of_anothers() {
+    let rig = Rig::new();
+    let (first, second) = (rig.legacy(), rig.legacy());
+    let (process, _) = rig.busy(&first, "c");
+    for _ in 0..2 {
+        second.calls("c__plain");
+    }
+    first.cancels(1);
+    rig.wait(10 * SECOND - 1);
+    second.cancels(1);
+    assert_eq!(process.gets_all().len(), 4);
+    let log = || process.notifies("message", "{'level':'info'}");
+    log();
+    second.gets_nothing();
+    rig.wait(1);
+    log();
+    second.gets(LOG);
+}
+
+#[test]
+fn a_host_is_busy_while_any_one_thing_is_open() {
+    let openings: [fn(&Rig, &Host); 4] = [
+        |_, host| host.calls("a__plain"),
+        |_, host| host.calls("a__slow"),
+        |_, host| {
+            let version = format!("'{}':'{}'", meta::VERSION, Revision::MODERN.as_str());
+            let envelope = format!("{{{version},'{}':{{}}}}", meta::CAPABILITIES);
+            host.asks(
+                "subscriptions/listen",
+                &format!("{{'notifications':{{}},'_meta':{envelope}}}"),
+            )
+        },
+        |rig, host| rig.route(|router| router.set_stream(host.id, host.stream.clone())),
+    ];
+    for open in openings {
+        let rig = Rig::new();
+        rig.profile("{'allow':['a'],'ask':['a__slow']}");
+        let host = rig.legacy();
+        let (closed, drain) = crate::outbox::channel();
+        drain.close();
+        rig.route(|router| router.set_stream(host.id, closed));
+        assert!(!rig.route(|router| router.is_busy(host.id)));
+        open(&rig, &host);
+        assert!(rig.route(|router| router.is_busy(host.id)));
+        host.hangs_up();
+        rig.route(|router| router.end_listens(host.id, |_| true));
+        assert!(!rig.route(|router| router.is_busy(host.id)));
+    }
+}
+
+#[test]
+fn a_crash_tells_each_call_whether_it_was_sent_and_met_a_refusal() {
+    let rig = Rig::new();
+    let host = rig.legacy();
+    let (process, _) = rig.busy(&host, "a");
+    rig.route(|router| router.refused(process.id));
+    process.notifies("tools/list_changed", "{}");
+    host.calls("a__plain");
+    process.crashes();
+    host.gets_error("not sent again. The sandbox refused");
+    host.gets("{'error':{'message':'mcpctl: It crashed.'}}");
 }

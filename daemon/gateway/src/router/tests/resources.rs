@@ -1,9 +1,12 @@
 //! Whose URI it is. Every server lists `note://a` and has the template `row://{id}`.
 
+use std::sync::Arc;
+
 use mcpctl_trust::Kind;
 
 use super::peers::{Host, Process};
 use super::rig::{Rig, approved, key};
+use crate::launch::Listing;
 
 fn read(host: &Host, uri: &str) {
     host.asks("resources/read", &format!("{{'uri':'{uri}'}}"));
@@ -110,4 +113,69 @@ fn a_later_listing_never_displaces_an_earlier_claim() {
     a.lists(listing);
     b.lists(approved());
     host.gets("{'result':{'resources':[{'uri':'mcpctl+a+link://1'},{'uri':'note://a'}]}}");
+}
+
+#[test]
+fn a_claim_ends_when_its_server_is_out_of_sight() {
+    let rig = Rig::new();
+    let host = rig.legacy();
+    for (allowed, uris) in [("'a','b'", "note://a mcpctl+b+note://a"), ("'b'", "note://a")] {
+        rig.profile(&format!("{{'allow':[{allowed}]}}"));
+        assert_eq!(host.lists("resources"), uris);
+    }
+}
+
+#[test]
+fn the_links_of_a_server_without_resources_stay_as_they_are() {
+    for (has_resources, shown) in [(true, "mcpctl+b+note://a"), (false, "note://a")] {
+        let rig = Rig::new();
+        rig.change("b", |server| {
+            Arc::make_mut(&mut server.approved).features.resources = has_resources
+        });
+        let host = rig.legacy();
+        let process = rig.idle(&host, "b");
+        assert_eq!(link(&host, &process, "b", "note://a"), shown);
+        host.asks("prompts/get", "{'name':'b__plain'}");
+        let with = |uri| {
+            format!("{{'messages':[{{'content':{{'type':'resource_link','uri':'{uri}'}}}}]}}")
+        };
+        process.answers(&process.gets("{}"), &with("note://a"));
+        host.gets(&format!("{{'result':{}}}", with(shown)));
+    }
+}
+
+#[test]
+fn a_completion_of_a_blocked_template_is_refused_under_every_spelling() {
+    let rig = Rig::new();
+    let host = rig.legacy();
+    let complete = |uri| {
+        let reference = format!("{{'type':'ref/resource','uri':'{uri}'}}");
+        host.asks("completion/complete", &format!("{{'ref':{reference}}}"));
+    };
+    rig.block("a", key(Kind::Template, "row://{id}"));
+    for uri in ["row://{id}", "mcpctl+a+row://{id}"] {
+        complete(uri);
+        host.gets_error("blocked");
+    }
+    complete("mcpctl+b+row://{id}");
+    assert_eq!(rig.ordered(), "b");
+}
+
+#[test]
+fn a_server_may_list_its_own_link_and_alone_with_resources_gets_any_uri() {
+    let rig = Rig::new();
+    rig.profile("{'allow':['a','b']}");
+    rig.change("a", |server| {
+        let approved = Arc::make_mut(&mut server.approved);
+        (approved.features.resources, approved.resources) = (false, Vec::new());
+    });
+    let host = rig.legacy();
+    let process = rig.idle(&host, "b");
+    link(&host, &process, "b", "link://1");
+    let listing = Listing { resources: vec![r#"{"uri":"link://1"}"#.into()], ..approved() };
+    host.asks("resources/list", "{}");
+    process.lists(listing);
+    host.gets("{'result':{'resources':[{'uri':'link://1'}]}}");
+    read(&host, "other://1");
+    process.gets("{'params':{'uri':'other://1'}}");
 }

@@ -1,9 +1,17 @@
 //! The limits on bytes.
 
 use mcpctl_protocol::MAX_MESSAGE;
+use mcpctl_trust::{Definition, Kind};
 
-use super::peers::RESULT;
-use super::rig::Rig;
+use super::peers::{Host, RESULT};
+use super::rig::{Rig, approved};
+
+const OVER_HALF: usize = MAX_MESSAGE / 2 + 1000;
+
+fn call_at_length(host: &Host, id: u64, bytes: usize) {
+    let params = "{'name':'a__plain','x':'...'}";
+    host.says_at_length(&format!("'id':{id},'method':'tools/call','params':{params}"), bytes);
+}
 
 #[test]
 fn a_peer_that_does_not_read_is_sent_no_more() {
@@ -17,6 +25,12 @@ fn a_peer_that_does_not_read_is_sent_no_more() {
     host.calls("a__plain");
     host.gets_error("not reading");
     process.hangs_up();
+    host.calls("b__plain");
+    let starting = rig.launch();
+    starting.lags(MAX_MESSAGE + 1);
+    starting.lists(approved());
+    host.gets_error("not reading");
+    starting.hangs_up();
 }
 
 #[test]
@@ -29,6 +43,97 @@ fn nothing_is_sent_at_which_the_host_would_disconnect() {
         host.gets(RESULT);
     }
     let (process, call) = rig.busy(&host, "a");
-    process.answers(&call, &format!("{{'x':'{}'}}", "x".repeat(16_000_000)));
+    process.says_at_length(&format!("'id':{},'result':{{'x':'...'}}", call["id"]), 16_000_000);
     host.gets_error("over 16 MB");
+}
+
+#[test]
+fn no_call_is_queued_behind_64_mib_of_others() {
+    let host = Rig::new().legacy();
+    call_at_length(&host, 1, OVER_HALF);
+    call_at_length(&host, 2, OVER_HALF);
+    call_at_length(&host, 3, 0);
+    host.gets("{'id':3,'error':{'message':'~not reading'}}");
+    host.cancels(1);
+    call_at_length(&host, 4, OVER_HALF);
+    call_at_length(&host, 5, 0);
+    host.gets("{'id':5,'error':{'message':'~not reading'}}");
+}
+
+#[test]
+fn calls_of_64_mib_in_all_wait_for_the_user() {
+    let rig = Rig::new();
+    rig.profile("{'allow':['*'],'ask':['*']}");
+    let host = rig.legacy();
+    let (asked, refused) = ("{'method':'elicitation/create'}", "{'error':{'message':'~64 MiB'}}");
+    for (id, bytes, expected) in [(1, OVER_HALF, asked), (2, OVER_HALF, refused), (3, 0, asked)] {
+        call_at_length(&host, id, bytes);
+        host.gets(expected);
+    }
+}
+
+#[test]
+fn questions_of_64_mib_in_all_wait_for_a_modern_host() {
+    let rig = Rig::new();
+    let host = rig.modern();
+    let (process, _) = rig.busy(&host, "a");
+    for (id, bytes) in [0, OVER_HALF, OVER_HALF, 0].into_iter().enumerate() {
+        let question = "'method':'elicitation/create','params':{'x':'...'}";
+        process.says_at_length(&format!("'id':{id},{question}"), bytes);
+    }
+    host.gets(RESULT);
+    process.gets("{'id':2,'error':{'message':'~64 MiB'}}");
+}
+
+#[test]
+fn the_answers_to_a_batch_fit_one_message() {
+    let rig = Rig::new();
+    let host = rig.legacy();
+    let process = rig.idle(&host, "a");
+    let call = |id| {
+        format!(
+            "{{'jsonrpc':'2.0','id':{id},'method':'tools/call','params':{{'name':'a__plain'}}}}"
+        )
+    };
+    host.writes(&format!("[{}]", [1, 2, 3].map(call).join(",")));
+    for (call, bytes) in process.gets_all().iter().zip([OVER_HALF, OVER_HALF, 0]) {
+        process.says_at_length(&format!("'id':{},'result':{{'x':'...'}}", call["id"]), bytes);
+    }
+    host.gets("{'id':1,'result':{}}");
+    host.gets("{'id':2,'error':{'message':'~past the limit'}}");
+    host.gets("{'id':3,'result':{}}");
+}
+
+#[test]
+fn a_host_that_lags_misses_updates_and_no_change_of_a_list() {
+    let rig = Rig::new();
+    let host = rig.modern();
+    host.lags(8 << 20);
+    let filter = "{'toolsListChanged':true,'resourceSubscriptions':['note://a']}";
+    host.asks("subscriptions/listen", &format!("{{'notifications':{filter}}}"));
+    let process = rig.start();
+    process.gets("{'method':'resources/subscribe'}");
+    let update = || process.notifies("resources/updated", "{'uri':'note://a'}");
+    update();
+    rig.profile("{'allow':['a']}");
+    host.gets("{'method':'notifications/subscriptions/acknowledged'}");
+    assert_eq!(host.changes(), "tools");
+    update();
+    host.gets("{'method':'notifications/resources/updated'}");
+}
+
+#[test]
+fn a_page_ends_with_the_item_that_passes_8_mib() {
+    let rig = Rig::new();
+    let padded = format!(r#"{{"name":"long","x":"{}"}}"#, "x".repeat(800_000));
+    for name in ["x", "y", "z"] {
+        let prompt = Definition::new(Kind::Prompt, &padded.replacen("long", name, 1)).unwrap();
+        rig.world().servers.iter_mut().for_each(|server| server.pins.approve(&prompt, false));
+    }
+    rig.install();
+    let host = rig.legacy();
+    host.asks("prompts/list", "{}");
+    let cursor = host.gets(RESULT)["result"]["nextCursor"].take();
+    host.asks("prompts/list", &format!("{{'cursor':{cursor}}}"));
+    host.gets("{'result':{'prompts':[{'name':'d__z'}],'nextCursor':null}}");
 }

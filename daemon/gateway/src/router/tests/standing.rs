@@ -172,3 +172,27 @@ fn a_restart_replaces_that_servers_processes_and_lends_none_to_a_stranger() {
         host.gets_error("shutting down");
     }
 }
+
+#[test]
+fn a_recorded_hold_outlasts_the_daemon() {
+    let (earlier, rig) = (Rig::new(), Rig::new());
+    earlier.idle(&earlier.legacy(), "b").lists(changed());
+    let servers = std::mem::take(&mut rig.world().servers);
+    rig.install();
+    rig.world().servers = servers;
+    rig.world().records = earlier.world().records.clone();
+    rig.install();
+    let tools = rig.legacy().lists("tools");
+    assert!(rig.held() == "b" && !tools.contains("b__plain") && tools.contains("b__slow"));
+}
+
+#[test]
+fn an_eager_server_is_not_revived_after_a_start_that_ran_nothing() {
+    for (has_run, launches) in [(true, "c"), (false, "")] {
+        let rig = Rig::new();
+        rig.change("c", |server| server.spec.policy.start = Start::Eager);
+        let process = rig.launch();
+        rig.route(|router| router.failed(process.id, "It failed.".into(), has_run));
+        assert_eq!(rig.ordered(), launches);
+    }
+}

@@ -1,10 +1,15 @@
 //! Who hears of a resource's updates.
 
-use mcpctl_protocol::meta::SUBSCRIPTION;
-use serde_json::Value;
+use std::sync::Arc;
 
+use mcpctl_protocol::meta::SUBSCRIPTION;
+use mcpctl_trust::Features;
+use serde_json::{Value, json};
+
+use super::messages::FEATURES;
 use super::peers::{CANCELLED, Host, Process, RESULT};
-use super::rig::{Rig, SECOND};
+use super::rig::{Rig, SECOND, approved};
+use crate::router::Router;
 
 fn subscribe(host: &Host, uri: &str) {
     host.asks("resources/subscribe", &format!("{{'uri':'{uri}'}}"));
@@ -115,6 +120,7 @@ fn a_modern_server_is_heard_through_one_listen_at_a_time() {
     rig.wait(SECOND);
     process.answers(&new, "{}");
     rig.wait(SECOND - 1);
+    rig.route(Router::tick);
     process.gets_nothing();
     rig.wait(1);
     let renewed = process.gets("{'method':'subscriptions/listen'}");
@@ -127,4 +133,73 @@ fn a_modern_server_is_heard_through_one_listen_at_a_time() {
     for _ in 0..2 {
         process.gets(CANCELLED);
     }
+}
+
+#[test]
+fn a_crash_ends_the_subscription_that_it_cuts_off_and_no_other() {
+    for (method, uri) in [("resources/read", "row://1"), ("resources/subscribe", "row://2")] {
+        let rig = Rig::new();
+        let host = rig.legacy();
+        subscribe(&host, "row://1");
+        let process = rig.start();
+        process.answers(&process.gets("{}"), "{}");
+        host.gets(RESULT);
+        host.asks(method, &format!("{{'uri':'{uri}'}}"));
+        process.gets("{}");
+        process.crashes();
+        host.gets_error("crashed");
+        rig.start().gets("{'params':{'uri':'row://1'}}");
+    }
+}
+
+#[test]
+fn a_subscription_needs_the_capability_where_no_server_would_refuse_it() {
+    let rig = Rig::new();
+    let (legacy, modern) = (rig.legacy(), rig.host(true, json!({}), None));
+    for server in ["a", "c"] {
+        subscribe(&legacy, &format!("mcpctl+{server}+note://a"));
+        let (process, features) = (rig.launch(), Features { subscribe: false, ..FEATURES });
+        rig.route(|router| router.surveyed(process.id, features, approved()));
+        match server {
+            "a" => process.gets("{'method':'resources/subscribe'}"),
+            _ => legacy.gets("{'error':{'code':-32601}}"),
+        };
+    }
+    for (tasks, expected) in [("[]", "{'error':null}"), ("['c:t']", "{'error':{'code':-32021}}")] {
+        modern.asks("subscriptions/listen", &format!("{{'notifications':{{'taskIds':{tasks}}}}}"));
+        modern.gets(expected);
+    }
+}
+
+#[test]
+fn a_listen_starts_only_its_own_server_and_waits_for_its_survey() {
+    let rig = Rig::new();
+    rig.change("b", |server| Arc::make_mut(&mut server.approved).features.subscribe = false);
+    let host = rig.modern();
+    let filter = "{'resourceSubscriptions':['mcpctl+b+note://a']}";
+    host.asks("subscriptions/listen", &format!("{{'notifications':{filter}}}"));
+    host.gets("{'params':{'notifications':{'resourceSubscriptions':null,'taskIds':null}}}");
+    listen(&host, "note://a");
+    assert_eq!(rig.ordered(), "a");
+    let process = rig.launch();
+    process.gets_nothing();
+    process.lists(approved());
+    process.gets("{'method':'resources/subscribe'}");
+}
+
+#[test]
+fn a_subscription_outlasts_a_failed_read_and_not_a_new_session() {
+    let rig = Rig::new();
+    let host = rig.legacy();
+    subscribe(&host, "row://1");
+    let process = rig.start();
+    process.answers(&process.gets("{}"), "{}");
+    host.gets(RESULT);
+    host.asks("resources/read", "{'uri':'row://1'}");
+    process.refuses(&process.gets("{}"));
+    host.gets_error("no");
+    assert_eq!(update(&process, &Value::Null, "row://1", [&host]), ["row://1"]);
+    host.asks("initialize", "{'protocolVersion':'2025-11-25'}");
+    host.gets(RESULT);
+    assert_eq!(update(&process, &Value::Null, "row://1", [&host]), [""]);
 }

@@ -141,3 +141,26 @@ fn a_tool_that_needs_a_task_is_a_plain_call_to_a_modern_host() {
     host.calls("a__plain");
     process.gets("{'params':{'task':null}}");
 }
+
+#[test]
+fn a_task_outlasts_a_cancelled_request_about_it() {
+    let rig = Rig::new();
+    let host = rig.legacy();
+    let process = rig.idle(&host, "a");
+    make(&host, &process, "a", "t");
+    host.asks("tasks/result", "{'taskId':'a:t'}");
+    process.gets("{'method':'tasks/result'}");
+    host.cancels(3);
+    process.gets(CANCELLED);
+}
+
+#[test]
+fn a_server_is_not_told_of_anothers_tasks() {
+    let rig = Rig::new();
+    let host = rig.modern();
+    let [process, _other] = ["c", "d"].map(|server| rig.idle(&host, server));
+    make(&host, &process, "c", "t");
+    host.asks("subscriptions/listen", "{'notifications':{'taskIds':['c:t']}}");
+    host.gets("{'method':'notifications/subscriptions/acknowledged'}");
+    process.gets("{'params':{'notifications':{'taskIds':['t']}}}");
+}

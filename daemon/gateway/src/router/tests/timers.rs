@@ -139,3 +139,18 @@ fn a_server_that_waits_for_its_host_is_not_wedged() {
         }
     }
 }
+
+#[test]
+fn an_eager_server_of_a_project_runs_only_while_a_host_is_there() {
+    let rig = Rig::new();
+    rig.change("c", |server| {
+        server.spec.command.push("${project}".into());
+        server.spec.policy.start = Start::Eager;
+        server.spec.policy.idle_stop = Some(Duration::from_secs(20));
+    });
+    let host = rig.host(false, serde_json::json!({}), Some("/p"));
+    let process = rig.start();
+    rig.wait(MINUTE);
+    rig.leave(&host);
+    stops_after(&rig, &process, 5 * SECOND);
+}

@@ -1,0 +1,90 @@
+//! What the audit log and a server's log are told.
+
+use mcpctl_trust::Kind;
+use serde_json::Value;
+
+use super::rig::{Rig, changed, key};
+
+/// These fields of each record of the event, since it last looked.
+fn audited(rig: &Rig, event: &str, fields: &[&str]) -> Vec<String> {
+    let lines = rig.route(|router| router.journal.take_unwritten());
+    let records = lines.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let chosen = |record: Value| {
+        Vec::from_iter(fields.iter().filter_map(|field| record[field].as_str())).join(" ")
+    };
+    records.filter(|record| record["event"] == event).map(chosen).collect()
+}
+
+#[test]
+fn a_refusal_is_audited_with_its_subject_reason_and_profile() {
+    let rig = Rig::new();
+    rig.profile("{'allow':['a','b']}");
+    rig.block("a", key(Kind::Tool, "plain"));
+    let host = rig.legacy();
+    ["a__plain", "c__plain", "none", "b__plain"].iter().for_each(|tool| host.calls(tool));
+    rig.launch().lists(changed());
+    assert_eq!(host.gets_all().len(), 4);
+    assert_eq!(
+        audited(&rig, "call", &["profile", "server", "name", "outcome", "detail"]),
+        [
+            "default a plain refused blocked",
+            "default c plain refused hidden",
+            "default none refused unknown",
+            "default b plain refused held"
+        ]
+    );
+}
+
+#[test]
+fn a_call_is_audited_as_its_server_ended_it() {
+    let rig = Rig::new();
+    let host = rig.modern();
+    for (server, answer, outcome) in [
+        ("a", "'result':{'resultType':'input_required'}", "ok"),
+        ("c", "'result':{'resultType':'input_required'}", "asked"),
+        ("c", "'result':{}", "ok"),
+        ("c", "'result':{'isError':true}", "error"),
+        ("c", "'error':{'code':1,'message':'no'}", "error"),
+    ] {
+        let (process, call) = rig.busy(&host, server);
+        process.says(&format!("'id':{},{answer}", call["id"]));
+        host.gets("{}");
+        assert_eq!(audited(&rig, "call", &["outcome"]), [outcome], "{answer}");
+        process.crashes();
+        assert_eq!(audited(&rig, "exit", &["server", "outcome"]), [format!("{server} error")]);
+        rig.wait(2000);
+    }
+}
+
+#[test]
+fn a_hold_is_audited_once() {
+    let rig = Rig::new();
+    let process = rig.idle(&rig.legacy(), "b");
+    let holds = || audited(&rig, "hold", &["server"]).concat();
+    assert_eq!(holds(), "");
+    let mut listing = changed();
+    for expected in ["b", ""] {
+        process.lists(listing.clone());
+        assert_eq!(holds(), expected);
+        listing.definitions.pop();
+    }
+}
+
+#[test]
+fn a_servers_log_takes_what_no_host_can_be_told() {
+    let rig = Rig::new();
+    let host = rig.legacy();
+    let [own, shared] = ["a", "b"].map(|server| rig.idle(&host, server));
+    let log = "'method':'notifications/message','params':{'level':'info'}";
+    for (process, message, is_logged) in [
+        (&own, log, false),
+        (&shared, log, true),
+        (&shared, "'method':'notifications/other'", false),
+        (&shared, "'id':null,'error':{'code':1,'message':'no'}", true),
+        (&shared, "'id':1000,'error':{'code':1,'message':'no'}", false),
+    ] {
+        process.says(message);
+        assert_eq!(process.logged_lines.take(), usize::from(is_logged), "{message}");
+    }
+    host.gets("{'method':'notifications/message'}");
+}
