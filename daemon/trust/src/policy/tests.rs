@@ -112,7 +112,9 @@ proptest! {
 #[test]
 fn each_grant_but_no_setting_may_be_dropped_alone() {
     for (index, gain) in GAINS.iter().enumerate() {
-        let (without, mut with) = (Policy::default(), Policy::default());
+        let mut without = Policy::default();
+        GAINS[..index].iter().for_each(|earlier| earlier(&mut without));
+        let mut with = without.clone();
         gain(&mut with);
         assert_eq!(without.is_within(&with, &[]), index < GRANTS, "{with:?}");
         assert!(!with.is_within(&without, &[]), "{with:?}");
