@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display};
 
+use crate::Object;
+
 pub(crate) const BEFORE_ID: &str = r#"{"jsonrpc":"2.0","id":"#;
 
 /// `method` must need no escaping.
@@ -42,4 +44,18 @@ pub fn array(items: impl IntoIterator<Item = impl Display>) -> String {
         let _ = write!(text, "{comma}{item}");
     }
     text + "]"
+}
+
+/// `rest` with an array before its own members. No key may need escaping.
+pub fn with_array(key: &str, items: &[&str], rest: &Object) -> impl Display {
+    fmt::from_fn(move |f| {
+        write!(f, r#"{{"{key}":["#)?;
+        for (index, item) in items.iter().enumerate() {
+            f.write_str(if index > 0 { "," } else { "" })?;
+            f.write_str(item)?;
+        }
+        f.write_str("]")?;
+        rest.iter().try_for_each(|(key, value)| write!(f, r#","{key}":{value}"#))?;
+        f.write_str("}")
+    })
 }

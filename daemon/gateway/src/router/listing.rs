@@ -80,21 +80,22 @@ impl Router {
     }
 
     fn answer_list(&mut self, host: HostId, reply: Reply, list: List, skip: usize) {
-        let result = match list.kind() {
+        match list.kind() {
             Some(Kind::Tool) if self.hosts[&host].sight.searches() => {
-                page(list, skip, self.search_tools(host).iter().map(String::as_str))
+                send_page(reply, list, skip, self.search_tools(host).iter().map(String::as_str))
             }
             Some(kind) => {
-                let table = self.table(host);
+                let (table, era) = (self.table(host), reply.era);
                 let of_servers =
                     table.shelf(kind).items.chunk_by(|a, b| Arc::ptr_eq(&a.server, &b.server));
                 let shown = of_servers
                     .flat_map(|items| items.iter().filter(self.lists_of(host, &items[0].server)));
-                page(list, skip, shown.map(|item| item.text(reply.era)))
+                send_page(reply, list, skip, shown.map(|item| item.text(era)))
             }
-            None => page(list, skip, self.resources_of(host).iter().map(String::as_str)),
-        };
-        reply.ok(result);
+            None => {
+                send_page(reply, list, skip, self.resources_of(host).iter().map(String::as_str))
+            }
+        }
     }
 
     pub(super) fn is_listed(&self, host: HostId, item: &Item) -> bool {
@@ -146,19 +147,16 @@ impl Router {
     }
 }
 
-fn page<'a>(list: List, skip: usize, items: impl Iterator<Item = &'a str>) -> Object<'static> {
+fn send_page<'a>(reply: Reply, list: List, skip: usize, items: impl Iterator<Item = &'a str>) {
     let mut items = items.skip(skip).peekable();
-    let (mut parts, mut bytes) = (vec!["["], 0);
+    let (mut page, mut bytes) = (Vec::new(), 0);
     while let Some(item) = items.next_if(|_| bytes < PAGE_BYTES) {
-        parts.extend([item, ","]);
+        page.push(item);
         bytes += item.len();
     }
-    let count = parts.len() / 2;
-    parts.truncate(1.max(2 * count));
-    parts.push("]");
-    let result = Object::default().with(list.field(), parts.concat());
-    match items.peek() {
-        Some(_) => result.with("nextCursor", format!("\"from-{}\"", skip + count)),
-        None => result,
+    let mut rest = Object::default();
+    if items.peek().is_some() {
+        rest.set("nextCursor", format!("\"from-{}\"", skip + page.len()));
     }
+    reply.list(list.field(), &page, rest);
 }

@@ -39,7 +39,13 @@ impl Reply {
             };
         }
         translate::result(&mut result, self.method, from, self.era);
-        self.deliver(Ok(result));
+        self.deliver(Ok(&result));
+    }
+
+    /// With a list of mcpctl's own, whose items go straight to the host's buffer.
+    pub fn list(self, field: &str, items: &[&str], mut rest: Object) {
+        translate::result(&mut rest, self.method, Era::Legacy, self.era);
+        self.deliver(Ok(&compose::with_array(field, items, &rest)));
     }
 
     pub fn error(mut self, error: impl Display) {
@@ -68,7 +74,7 @@ impl Reply {
         }
     }
 
-    fn deliver(mut self, outcome: Result<Object, &dyn Display>) {
+    fn deliver(mut self, outcome: Result<&dyn Display, &dyn Display>) {
         let response = std::fmt::from_fn(|f| match &outcome {
             Ok(result) => compose::result(&self.id, result).fmt(f),
             Err(error) => compose::error(&self.id, error).fmt(f),
