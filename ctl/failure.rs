@@ -41,7 +41,10 @@ impl Failure {
 
     pub fn of_probe(name: &ServerName, ProbeError { cause, mut output, .. }: ProbeError) -> Self {
         let hint = match &cause {
-            LaunchError::Store(_) | LaunchError::Hooks(_) | LaunchError::Io(_) => {
+            LaunchError::Store(_)
+            | LaunchError::Project(_)
+            | LaunchError::Hooks(_)
+            | LaunchError::Io(_) => {
                 return Self::new(format!("`{name}` was not started: {cause}"));
             }
             LaunchError::Remote(error) => {

@@ -73,16 +73,13 @@ async fn supervise(state: Rc<State>, job: Job, log: SharedLog) {
     let (id, name) = (job.id, job.server.name.clone());
     let report = |error: LaunchError| {
         note(&log, format!("mcpctl: {error} {}", error.detail()).trim_end().as_bytes());
-        let was_starting = state.route(|router| router.is_starting(id));
-        let counts = match &error {
-            LaunchError::Code(_)
-            | LaunchError::Store(_)
-            | LaunchError::Hooks(_)
-            | LaunchError::Unsearched(_) => false,
-            LaunchError::Remote(error) => error.challenge().is_none(),
-            _ => true,
-        };
-        state.route(|router| router.failed(id, explain(&name, &error, was_starting), counts));
+        state.route(|router| {
+            let cause = explain(&name, &error, router.is_starting(id));
+            match &error {
+                LaunchError::Project(_) => router.turn_away(id, &cause),
+                error => router.failed(id, cause, calls_for_backoff(error)),
+            }
+        });
         state.changed.notify_waiters();
     };
     if let Err(error) = live(&state, job, &log, &report).await {
@@ -160,6 +157,16 @@ fn note(log: &SharedLog, line: &[u8]) {
     let _ = log.borrow_mut().write_all(&[&line[..line.len().min(MAX_NOISE_BYTES)], b"\n"].concat());
 }
 
+/// Not if nothing ran, or if the user only has to log in.
+fn calls_for_backoff(error: &LaunchError) -> bool {
+    use LaunchError::*;
+    match error {
+        Code(_) | Store(_) | Hooks(_) | Unsearched(_) => false,
+        Remote(error) => error.challenge().is_none(),
+        _ => true,
+    }
+}
+
 /// For hosts, so it holds nothing that the server chose.
 fn explain(name: &ServerName, error: &LaunchError, was_starting: bool) -> String {
     match error {
@@ -171,7 +178,7 @@ fn explain(name: &ServerName, error: &LaunchError, was_starting: bool) -> String
         LaunchError::Code(_) => format!(
             "`{name}` was not started: {error}. Ask the user to review it with `mcpctl diff {name}`."
         ),
-        LaunchError::Store(_) | LaunchError::Hooks(_) => {
+        LaunchError::Store(_) | LaunchError::Project(_) | LaunchError::Hooks(_) => {
             format!("`{name}` was not started: {error}.")
         }
         LaunchError::Remote(error) => format!("`{name}` failed: {error}. {}", error.advice(name)),

@@ -56,6 +56,7 @@ fn wide_and_hidden_folders_are_no_projects() {
     for folder in hidden.iter().chain(&wide) {
         has(host_in(&world, folder).refused("p__run", json!({})), "a project is not");
     }
+    assert!(world.json(&["status"])["daemon"]["servers"][0]["failure"].is_null());
     assert_eq!(host_in(&world, &world.mkdir("work")).eval("1"), "ok: 1");
 }
 

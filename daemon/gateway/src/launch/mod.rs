@@ -87,6 +87,9 @@ pub enum LaunchError {
         "without namespaces, the hooks and settings in its write grant cannot be guarded; accept that with `mcpctl allow {0} --expose-hooks`, or see `mcpctl doctor`"
     )]
     Hooks(ServerName),
+    /// The fault is one host's, and the server is as fit as before.
+    #[error(transparent)]
+    Project(mcpctl_store::Error),
     /// The server may have chosen the name, so it is kept out of the message.
     #[error(
         "a folder in its write grant cannot be read, so hooks and settings there cannot be guarded; run `chmod u+rX` on it"
@@ -154,7 +157,8 @@ pub(crate) fn start(
     // They must exist to be hidden.
     folders.create()?;
     let verified = folders.check_code(launch, check_for(spec))?;
-    setting.project = setting.project.map(|project| folders.project(&project)).transpose()?;
+    let project = setting.project.map(|project| folders.project(&project));
+    setting.project = project.transpose().map_err(LaunchError::Project)?;
     let values = secret_values(folders, subject, &setting.new_secrets)?;
 
     let proxy = Proxy::new(

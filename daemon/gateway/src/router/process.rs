@@ -235,6 +235,11 @@ impl Router {
         self.start_wanted();
     }
 
+    /// It cannot run for these hosts, which says nothing of the server.
+    pub fn turn_away(&mut self, id: ProcessId, cause: &str) {
+        self.end(id, Grace::BRIEF, cause, Outcome::Error);
+    }
+
     pub(super) fn stop(&mut self, id: ProcessId, grace: Grace, why: &str) {
         let Some(process) = self.processes.get(&id) else { return };
         tracing::info!(server = %process.server.name, "stopping: {why}");
