@@ -1,12 +1,14 @@
 //! What a call costs through each interface.
 
 use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::client::{Client, Era, Request};
-use crate::memory::{anonymous_megabytes, megabytes, own_family, sleeps};
+use crate::memory::{anonymous_megabytes, drop_from_cache, megabytes, own_family, sleeps};
 use crate::peer::Peer;
 use crate::rig::{self, Rig, SERVERS, SMALL, word};
+use crate::support::program;
 use crate::{http, median, medians, row, server, time, timed};
 
 const IN_FLIGHT: usize = 16;
@@ -18,6 +20,8 @@ const ERAS: [Era; 2] = [Era::Legacy, Era::Modern];
 type Column<'a> = (&'a str, usize, &'a dyn Fn(&Client) -> Request);
 
 pub fn measure() -> io::Result<()> {
+    let peers_program = std::env::var_os("MCPCTL_BENCH_PEER").map(PathBuf::from);
+    peers_program.into_iter().chain([program()]).try_for_each(|path| drop_from_cache(&path))?;
     let rig = Rig::new(SERVERS, Era::Legacy);
     let peer = Peer::start(&rig.world)?;
     let mut clients = vec![rig::direct(Era::Legacy)?];

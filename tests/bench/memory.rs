@@ -1,6 +1,9 @@
 //! What processes cost, as /proc tells.
 
-use std::fs;
+use std::path::Path;
+use std::{fs, io};
+
+use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 
 use crate::support::descendants;
 
@@ -16,6 +19,13 @@ pub fn anonymous_megabytes(processes: impl IntoIterator<Item = u32>) -> f64 {
 fn total(processes: impl IntoIterator<Item = u32>, name: &str) -> f64 {
     let of = |pid| field(&format!("/proc/{pid}/smaps_rollup"), name);
     processes.into_iter().map(of).sum::<u64>() as f64 * 1024.0 / 1e6
+}
+
+/// As after a reboot. A program that was just written is cached in huge pieces, which are mapped whole.
+pub fn drop_from_cache(program: &Path) -> io::Result<()> {
+    let file = fs::File::open(program)?;
+    file.sync_all()?;
+    Ok(posix_fadvise(file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED)?)
 }
 
 pub fn peak_megabytes(pid: u32) -> f64 {
