@@ -37,7 +37,7 @@ struct Cli {
 
 const EXAMPLE: &str = "Example:
   mcpctl add files -- npx -y @modelcontextprotocol/server-filesystem ~/notes
-  claude mcp add mcpctl -- mcpctl connect";
+  claude mcp add --scope user mcpctl -- mcpctl connect";
 
 fn main() -> ExitCode {
     // A process with threads cannot enter a user namespace, so this comes before all else.

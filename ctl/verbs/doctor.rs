@@ -94,6 +94,8 @@ pub fn run(context: &Context, Args { apparmor_profile, format }: Args) -> Outcom
     let (fix, user) = (sandbox.fix.clone(), migration::user(context));
 
     let mut checks = vec![machine::kernel(&kernel, abi), sandbox];
+    let scope = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    checks.extend(machine::tracing(&scope, confinement.as_ref().ok().copied()));
     checks.extend(machine::runtimes());
     checks.extend(machine::servers(context)?);
     checks.push(machine::daemon(&daemon, settings.http));

@@ -15,7 +15,7 @@ use crate::migration::units::Manager;
 use crate::render::{access, count};
 
 const FOR_LANDLOCK: &str =
-    "use Linux 5.13 or later, with `landlock` among the kernel's `lsm=` options";
+    "use Linux 5.14 or later, with `landlock` among the kernel's `lsm=` options";
 
 pub fn kernel(release: &str, abi: i32) -> Check {
     match abi {
@@ -34,6 +34,18 @@ pub fn sandbox(abi: i32, confinement: Option<&Confinement>, why: Option<&str>) -
         }
         None => Check::fail("sandbox", format!("none: {why}"), fix),
     }
+}
+
+/// A sandbox's init reads its server's calls as a debugger does. `scope` is Yama's setting for that.
+pub fn tracing(scope: &str, confinement: Option<&Confinement>) -> Option<Check> {
+    let most = if confinement == Some(&Confinement::Namespaces) { 2 } else { 1 };
+    let scope = scope.trim().parse::<u8>().ok().filter(|scope| *scope > most)?;
+    let found = format!("servers can make no connection while ptrace_scope is {scope}");
+    Some(Check::warn(
+        "network",
+        found,
+        format!("set the sysctl kernel.yama.ptrace_scope to {most} or less"),
+    ))
 }
 
 pub fn runtimes() -> [Check; 2] {
@@ -139,5 +151,19 @@ fn fix_for_namespaces(why: &str) -> &'static str {
         "as root, run `sysctl user.max_user_namespaces=15000`"
     } else {
         "in a container, its runtime must allow user namespaces and a new /proc"
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ptrace_scope_that_blocks_connections_is_reported() {
+        let without = Confinement::LandlockOnly(String::new());
+        let warns =
+            |tier| ["", "1\n", "2\n", "3\n"].map(|scope| tracing(scope, Some(tier)).is_some());
+        assert_eq!(warns(&Confinement::Namespaces), [false, false, false, true]);
+        assert_eq!(warns(&without), [false, false, true, true]);
     }
 }
