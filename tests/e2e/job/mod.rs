@@ -7,6 +7,7 @@ mod confinement;
 mod daemon;
 mod edits;
 mod grants;
+mod kernel;
 mod landlock_tier;
 mod limits;
 mod network;
