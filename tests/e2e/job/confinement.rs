@@ -170,6 +170,10 @@ fn only_granted_files_are_open(tier: Tier) {
         trial.refuses(&code);
     }
 
+    trial.control("read('/etc/shells')");
+    assert_eq!(trial.confined.eval("read('/etc/shells')"), "refused: ENOENT");
+    assert_eq!(trial.allows("os.access('/etc/shells', os.R_OK)"), "False");
+
     let outside = tempfile::NamedTempFile::new_in("/tmp").unwrap();
     trial.refuses(&format!("read({:?})", outside.path()));
     let scratch = trial.allows("__import__('tempfile').mkstemp()[1]");
@@ -226,6 +230,7 @@ fn no_socket_is_in_reach(tier: Tier) {
     ));
     if !has_namespaces(tier) {
         trial.refuses("socket.socket().listen()");
+        trial.refuses(&format!("socket.socket().bind(('127.0.0.2', {port}))"));
         trial.refuses("socket.create_server(('127.0.0.1', 0))");
         trial.refuses(&format!("socket.socket(socket.AF_UNIX).bind('\\0{name}-own')"));
     }

@@ -121,11 +121,20 @@ impl Mediator {
                 Some(Kind::Scratch) if !write && !path.exists() => {
                     self.owner.note(&Event::Path { path, write })
                 }
+                // Programs such as git do without a setting that is missing, but not one that is closed.
+                None if !self.has_namespaces && !write && self.is_closed_setting(&path) => {
+                    return Verdict::Done(Err(io::Error::from_raw_os_error(ENOENT)));
+                }
                 None | Some(Kind::Hide) => self.owner.note(&Event::Path { path, write }),
                 Some(_) => {}
             }
         }
         Verdict::Continue
+    }
+
+    fn is_closed_setting(&self, path: &Path) -> bool {
+        let is_closed = |real: PathBuf| real.is_file() && self.layout.kind_at(&real).is_none();
+        path.starts_with("/etc") && path.canonicalize().is_ok_and(is_closed)
     }
 }
 
