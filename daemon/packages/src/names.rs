@@ -85,7 +85,8 @@ pub fn names_one_version(command: &[String]) -> Result<bool> {
     Ok(line.package().is_some()
         && match &line.source {
             Source::Npm(request) => {
-                request.packages[0].rsplit_once('@').is_some_and(|(_, version)| {
+                let unscoped = request.packages[0].trim_start_matches('@');
+                unscoped.rsplit_once('@').is_some_and(|(_, version)| {
                     is_plain(version)
                         && version.splitn(3, '.').filter(|part| is_plain(part)).count() == 3
                 })
@@ -135,6 +136,12 @@ pub fn with_version(command: &[String], version: Option<&str>) -> Result<Vec<Str
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_scope_is_no_version() {
+        let is_one = |spec: &str| names_one_version(&["npx".into(), spec.into()]).unwrap();
+        assert_eq!(["@1a/b.2.3", "@1a/b@1.2.3"].map(is_one), [false, true]);
+    }
 
     #[test]
     fn a_place_may_follow_a_name() {
