@@ -46,14 +46,14 @@ pub(crate) fn run(
     let exits = SigSet::from(Signal::SIGCHLD);
     exits.thread_block().step("block SIGCHLD")?;
     let exits = SignalFd::with_flags(&exits, SfdFlags::SFD_CLOEXEC).step("watch for exits")?;
-    let _held = (!plan.has_namespaces()).then(|| rules::hold(&layout.entries));
+    let _ruled_files = (!plan.has_namespaces()).then(|| rules::hold(&layout.entries));
     let (from_program, to_init) = channel::pair().step("open a channel")?;
     let Some(program) = sys::fork().step("fork the program")? else {
         lifeline.finish(confine::and_execute(plan, &layout, to_init));
     };
     drop(to_init);
-    let _held =
-        mount::open(format!("/proc/{program}").as_ref()).ok().filter(|_| !plan.has_namespaces());
+    let _ruled_proc_entry =
+        (!plan.has_namespaces()).then(|| mount::open(format!("/proc/{program}").as_ref()));
     keeper::release_pipes()?;
     let (_, mut listener) = channel::receive(from_program, &mut [0], RecvFlags::empty())
         .step("receive its seccomp listener")?;

@@ -18,7 +18,7 @@ use crate::{Eldest, Kind, Lifeline, Plan, Tier, forward, init, reaper, sys};
 pub(crate) fn run(lifeline: &Lifeline, events: OwnedFd, pipes: [OwnedFd; 3]) -> Result<()> {
     // This also closes the socket on which the launcher takes its orders.
     connect(pipes).step("connect the program's pipes")?;
-    let plan = lifeline.receive_plan().step("read its plan")?;
+    let plan: Plan = lifeline.receive().step("read its plan")?;
     sys::reset_signals(&[]).and_then(|()| sys::block_requests_to_end()).step("reset signals")?;
     plan.limits.join_cgroup().step("join its cgroup")?;
     let start_init = |events, forwarded| -> Result<Pid> {

@@ -12,7 +12,7 @@ use nix::sys::signal::Signal;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Plan};
+use crate::Error;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Ending {
@@ -83,20 +83,12 @@ impl Lifeline {
         std::process::exit(outcome.is_err().into())
     }
 
-    pub(crate) fn send_plan(&self, plan: &Plan) -> io::Result<()> {
-        self.send(plan)
-    }
-
-    /// The owner sends nothing more until it has heard from the sandbox.
-    pub(crate) fn receive_plan(&self) -> io::Result<Plan> {
-        self.receive()
-    }
-
-    fn send(&self, value: &impl Serialize) -> io::Result<()> {
+    pub(crate) fn send(&self, value: &impl Serialize) -> io::Result<()> {
         (&self.0).write_all((serde_json::to_string(value)? + "\n").as_bytes())
     }
 
-    fn receive<T: DeserializeOwned>(&self) -> io::Result<T> {
+    /// It may read ahead, so the other end sends nothing more until it has been answered.
+    pub(crate) fn receive<T: DeserializeOwned>(&self) -> io::Result<T> {
         let mut line = String::new();
         BufReader::new(&self.0).read_line(&mut line)?;
         Ok(serde_json::from_str(&line)?)

@@ -26,7 +26,7 @@ pub fn spawn(plan: &Plan) -> Result<Spawned> {
     launcher::order(ends).step("start its launcher")?;
 
     let lifeline = Lifeline(lifeline);
-    match lifeline.send_plan(plan).and_then(|()| Eldest::receive(events.as_fd())) {
+    match lifeline.send(plan).and_then(|()| Eldest::receive(events.as_fd())) {
         Ok(eldest) => Ok(Spawned { eldest, stdin, stdout, stderr, lifeline, events }),
         Err(error) => lifeline.await_failure().map_or_else(|| Err(error).step("start"), Err),
     }

@@ -120,15 +120,15 @@ impl Folders {
 
 impl Guarded {
     fn search(&mut self, folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
-        if folder.is_dir() {
-            self.note_mode(folder, 0o500);
-        }
+        self.note_if_shut(folder, Metadata::is_dir, 0o500);
         folder.read_dir().into_iter().flatten().flatten()
     }
 
-    fn note_mode(&mut self, path: &Path, needed: u32) {
+    fn note_if_shut(&mut self, path: &Path, is_of_kind: fn(&Metadata) -> bool, needed: u32) {
         let is_shut = |status: Metadata| {
-            status.uid() == nix::unistd::getuid().as_raw() && status.mode() & needed != needed
+            is_of_kind(&status)
+                && status.mode() & needed != needed
+                && status.uid() == nix::unistd::getuid().as_raw()
         };
         if path.metadata().is_ok_and(is_shut) {
             self.unsearched.get_or_insert_with(|| path.into());
@@ -140,7 +140,7 @@ impl Guarded {
         if !git.symlink_metadata().is_ok_and(|status| status.is_dir()) {
             return self.paths.push(git.into());
         }
-        self.note_mode(git, 0o500);
+        self.note_if_shut(git, Metadata::is_dir, 0o500);
         self.repositories.push(git.into());
         self.paths.extend(IN_GIT.iter().map(|name| git.join(name)));
         self.add_hooks_elsewhere(git);
@@ -162,7 +162,7 @@ impl Guarded {
     /// Projects keep their hooks under version control, and point git at them by a setting or by links.
     fn add_hooks_elsewhere(&mut self, git: &Path) {
         let config = git.join("config");
-        self.note_mode(&config, 0o400);
+        self.note_if_shut(&config, Metadata::is_file, 0o400);
         let settings = String::from_utf8_lossy(
             &config.is_file().then(|| std::fs::read(config).ok()).flatten().unwrap_or_default(),
         )

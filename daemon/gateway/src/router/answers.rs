@@ -49,7 +49,7 @@ impl Router {
 
     /// The call that a process means by this id. It can name only those that it was sent.
     pub(super) fn call_at(&self, process: ProcessId, id: &str) -> Option<CallId> {
-        let id = id.trim_matches('"').parse().ok()?;
+        let id = super::call_id(id)?;
         self.calls.get(&id).filter(|call| call.process == process && call.is_at_server).map(|_| id)
     }
 

@@ -10,8 +10,8 @@ use mcpctl_trust::{Digest, Key};
 use super::admission::Permit;
 use super::parking::Parking;
 use super::process::Process;
-use super::questions::Round;
 use super::reply::Reply;
+use super::rounds::Round;
 use super::subscriptions::Watch;
 use super::{CallId, HostId, ProcessId, Router};
 

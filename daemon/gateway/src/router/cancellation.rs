@@ -49,8 +49,7 @@ impl Router {
 
     /// For a result that no call waits for.
     pub(super) fn cancel_unwanted_task(&mut self, id: ProcessId, request: &str, result: &Object) {
-        let call = request.trim_matches('"').parse().ok();
-        let process = self.processes.get_mut(&id).zip(call);
+        let process = self.processes.get_mut(&id).zip(super::call_id(request));
         if process.is_some_and(|(process, call)| process.unwanted_tasks.remove(&call))
             && let Some(task) = tasks::created(result)
         {

@@ -6,6 +6,7 @@ mod answers;
 mod call;
 mod cancellation;
 mod confirmations;
+mod ending;
 mod host;
 mod listing;
 mod notices;
@@ -15,6 +16,7 @@ mod questions;
 mod reply;
 mod requests;
 mod resources;
+mod rounds;
 mod search;
 mod sights;
 mod standing;
@@ -53,6 +55,11 @@ pub struct ProcessId(u64);
 
 /// Also the id and the progress token that the server sees.
 type CallId = u64;
+
+/// From JSON text. Some servers give a number back as a string.
+fn call_id(text: &str) -> Option<CallId> {
+    text.trim_matches('"').parse().ok()
+}
 
 pub enum Order {
     Launch(Job),

@@ -39,10 +39,14 @@ impl Route {
 }
 
 /// False if the table is full, and then the caller names the server in the URI instead.
-fn claim(claims: &mut HashMap<Digest, ServerName>, uri: &str, server: &ServerName) -> bool {
+fn claim(
+    claims: &mut HashMap<Digest, ServerName>,
+    uri: &str,
+    digest: Digest,
+    server: &ServerName,
+) -> bool {
     let has_room =
         claims.len() < MAX_CLAIMS && uri.len() <= MAX_URI_BYTES && uri::original(uri).is_none();
-    let digest = Digest::of(uri);
     match claims.get(&digest) {
         Some(first) => first == server,
         None => has_room && claims.insert(digest, server.clone()).is_none(),
@@ -90,9 +94,8 @@ impl Router {
             uri: real.into(),
             template,
         };
-        let claimant = |claims: &HashMap<Digest, ServerName>| {
-            source(claims.get(&Digest::of(public))?.as_str())
-        };
+        let digest = Digest::of(public);
+        let claimant = |claims: &HashMap<Digest, ServerName>| source(claims.get(&digest)?.as_str());
         let candidates = || {
             self.sources_of(host)
                 .filter(|server| named.is_none_or(|named| Arc::ptr_eq(named, server)))
@@ -123,12 +126,12 @@ impl Router {
         let mut texts = Vec::new();
         for (server, offer) in &offers {
             for resource in &offer.resources {
-                let is_anothers_link = claims
-                    .linked
-                    .get(&Digest::of(&resource.uri))
-                    .is_some_and(|first| first != server);
+                let digest = Digest::of(&resource.uri);
+                let is_anothers_link =
+                    claims.linked.get(&digest).is_some_and(|first| first != server);
                 texts.push(
-                    if !is_anothers_link && claim(&mut claims.listed, &resource.uri, server) {
+                    if !is_anothers_link && claim(&mut claims.listed, &resource.uri, digest, server)
+                    {
                         resource.text.clone()
                     } else {
                         let renamed = quote(&uri::renamed(server.as_str(), &resource.uri));
@@ -172,10 +175,9 @@ impl Router {
             };
             let is_ours = match self.claimed(host, &link) {
                 Some(route) => route.server.name == *name && route.uri == link,
-                None => self
-                    .hosts
-                    .get_mut(&host)
-                    .is_some_and(|host| claim(&mut host.claims.linked, &link, name)),
+                None => self.hosts.get_mut(&host).is_some_and(|host| {
+                    claim(&mut host.claims.linked, &link, Digest::of(&*link), name)
+                }),
             };
             if !is_ours {
                 rename(block, name);

@@ -23,25 +23,24 @@ pub fn era(head: &Parts, message: Option<&Message>) -> Result<Era, Refusal> {
     };
     let refuse = |error| Refusal::bad_request(error, id);
     let envelope = params.and_then(|params| params.object("_meta")).unwrap_or_default();
-    match (envelope.string(meta::VERSION), known, declared) {
-        (Some(version), _, _) if declared != Some(&version) => {
+    match (envelope.string(meta::VERSION), known) {
+        (Some(version), _) if declared != Some(&version) => {
             Err(refuse(mismatch("MCP-Protocol-Version")))
         }
-        (Some(_), _, _) => {
+        (Some(_), _) => {
             params.map_or(Ok(None), Caller::from_envelope).map(|_| Era::Modern).map_err(refuse)
         }
-        (None, Some(Era::Modern), _) if matches!(message, Some(Message::Notification { .. })) => {
+        (None, Some(Era::Modern)) if matches!(message, Some(Message::Notification { .. })) => {
             Ok(Era::Modern)
         }
-        (None, Some(Era::Modern), _) => Err(refuse(Caller::envelope_missing())),
-        (None, None, Some(unknown)) => Err(refuse(unsupported_version(unknown))),
-        (None, _, _) => Ok(Era::Legacy),
+        (None, Some(Era::Modern)) => Err(refuse(Caller::envelope_missing())),
+        (None, _) => check_version(head, id).map(|()| Era::Legacy),
     }
 }
 
-pub fn check_version(head: &Parts) -> Result<(), Refusal> {
+pub fn check_version(head: &Parts, id: Option<&str>) -> Result<(), Refusal> {
     let unknown = header(head, VERSION).filter(|declared| Revision::parse(declared).is_none());
-    unknown.map_or(Ok(()), |unknown| Err(Refusal::bad_request(unsupported_version(unknown), None)))
+    unknown.map_or(Ok(()), |unknown| Err(Refusal::bad_request(unsupported_version(unknown), id)))
 }
 
 pub fn check_mirrors(

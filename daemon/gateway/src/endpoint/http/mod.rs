@@ -113,7 +113,7 @@ impl Endpoint {
             return Err(Refusal::new(StatusCode::NOT_FOUND, "The endpoint is /mcp"));
         }
         if head.method != Method::POST && head.headers.contains_key(SESSION) {
-            headers::check_version(&head)?;
+            headers::check_version(&head, None)?;
         }
         match head.method {
             Method::POST => self.post(&head, &token, &read_body(body).await?).await,
