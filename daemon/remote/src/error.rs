@@ -29,6 +29,8 @@ pub enum Fault {
     Address,
     #[error("it has ended the session")]
     SessionEnded,
+    #[error("it ended the session before it answered")]
+    SessionCut,
     #[error("it has too many calls waiting")]
     Busy,
     #[error("it needs a login")]
@@ -66,12 +68,27 @@ impl Error {
 
     /// Whether the server may have acted on the request all the same.
     pub fn may_have_run(&self) -> bool {
-        matches!(self.fault, Fault::Cut | Fault::NoAnswer | Fault::TooLong | Fault::Status(500..))
+        matches!(
+            self.fault,
+            Fault::Cut
+                | Fault::SessionCut
+                | Fault::NoAnswer
+                | Fault::TooLong
+                | Fault::Status(500..)
+        )
     }
 
     /// Whether only a new connection can go on.
     pub(crate) fn is_fatal(&self) -> bool {
-        matches!(self.fault, Fault::Unreachable | Fault::SessionEnded)
+        matches!(self.fault, Fault::Unreachable | Fault::SessionEnded | Fault::SessionCut)
+    }
+
+    /// Whether the same request may succeed later.
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(
+            self.fault,
+            Fault::Unreachable | Fault::Cut | Fault::Status(409 | 429 | 500 | 502..)
+        )
     }
 
     /// A sentence for hosts.
@@ -83,7 +100,7 @@ impl Error {
             Fault::Credentials => {
                 format!("Ask the user to renew them with `mcpctl secret set {name}`.")
             }
-            Fault::SessionEnded => "The next call starts a new one.".into(),
+            Fault::SessionEnded | Fault::SessionCut => "The next call starts a new one.".into(),
             _ => format!("See `mcpctl logs {name}`."),
         }
     }

@@ -149,7 +149,10 @@ impl Link {
                 {
                     // The call has been taken, whatever stops its answer now.
                     let resumed = self.reopen(&bookmark, USUAL_RETRY).await;
-                    events = resumed.map_err(|error| Fault::Cut.because(error))?;
+                    events = resumed.map_err(|error| match error.fault {
+                        Fault::SessionEnded => Fault::SessionCut.into(),
+                        _ => Fault::Cut.because(error),
+                    })?;
                 }
                 Err(error) => return Err(error),
             }

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
+use http::HeaderValue;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::events::{Bookmark, Events};
@@ -43,40 +44,55 @@ impl Link {
         if self.has_one_stream.get() {
             return Ok(());
         }
-        let (mut bookmark, mut opening) = (Bookmark::default(), Box::pin(self.endpoint.get(None)));
+        let mut opening = Box::pin(self.open_stream(None));
         let early = timeout(HEAD_START, &mut opening).await;
         drop(turn);
         let opened = match early {
             Ok(opened) => opened,
             Err(_) => opening.await,
         };
-        let Some(mut events) = opened.ok().filter(Events::are_in).map(Events::of) else {
-            return Ok(());
-        };
-        let mut began = Instant::now();
+        match opened {
+            // It has none, and calls still work.
+            Err(error) if !error.may_pass() => Ok(()),
+            opened => self.follow_standing(opened.ok(), sink).await,
+        }
+    }
+
+    async fn follow_standing(&self, mut events: Option<Events>, sink: Sink<'_>) -> Result<()> {
+        let mut bookmark = Bookmark::default();
         loop {
-            match events.next("message", &mut bookmark).await {
-                Ok(data) => deliver(data, sink),
-                Err(error) => {
-                    // The server would send the same message again.
-                    bookmark.id.take_if(|_| error.fault != Fault::Cut);
-                    events = match self.reopen(&bookmark, self.listens.after(began)).await {
-                        Ok(events) => events,
-                        Err(error) if error.is_fatal() => return Err(error),
-                        Err(Error { fault: Fault::Status(400), .. })
-                            if self.endpoint.has_session() =>
-                        {
-                            return Err(Fault::SessionEnded.into());
-                        }
-                        // Calls may still work.
-                        Err(_) => return Ok(()),
-                    };
-                    began = Instant::now();
-                    if bookmark.id.is_none() {
-                        sink(Incoming::Gap);
+            let began = Instant::now();
+            while let Some(open) = &mut events {
+                match open.next("message", &mut bookmark).await {
+                    Ok(data) => deliver(data, sink),
+                    Err(error) => {
+                        // The server would send the same message again.
+                        bookmark.id.take_if(|_| error.fault != Fault::Cut);
+                        break;
                     }
                 }
             }
+            events = match self.reopen(&bookmark, self.listens.after(began)).await {
+                Ok(events) => Some(events),
+                Err(error) if error.is_fatal() => return Err(error),
+                Err(error) if error.may_pass() => None,
+                Err(Error { fault: Fault::Status(400), .. }) if self.endpoint.has_session() => {
+                    return Err(Fault::SessionEnded.into());
+                }
+                // Calls may still work.
+                Err(_) => return Ok(()),
+            };
+            if events.is_some() && bookmark.id.is_none() {
+                sink(Incoming::Gap);
+            }
+        }
+    }
+
+    async fn open_stream(&self, last_event: Option<HeaderValue>) -> Result<Events> {
+        let response = self.endpoint.get(last_event).await?;
+        match Events::are_in(&response) {
+            true => Ok(Events::of(response)),
+            false => Err(self.refusal(response.status().as_u16(), b"")),
         }
     }
 
@@ -91,17 +107,9 @@ impl Link {
         loop {
             sleep(wait * (1 << attempts)).await;
             attempts += 1;
-            let error = match self.endpoint.get(bookmark.id.clone()).await {
-                Ok(response) if Events::are_in(&response) => return Ok(Events::of(response)),
-                Ok(response) => self.refusal(response.status().as_u16(), b""),
-                Err(error) => error,
-            };
-            let may_pass = matches!(
-                error.fault,
-                Fault::Unreachable | Fault::Cut | Fault::Status(409 | 429 | 500..)
-            );
-            if !may_pass || attempts == MAX_ATTEMPTS {
-                return Err(error);
+            match self.open_stream(bookmark.id.clone()).await {
+                Err(error) if error.may_pass() && attempts < MAX_ATTEMPTS => {}
+                opened => return opened,
             }
         }
     }

@@ -103,6 +103,36 @@ fn a_token_is_asked_for_under_the_servers_own_name() {
 }
 
 #[test]
+fn a_login_asks_for_the_scopes_behind_a_redirect_and_for_lasting_access() {
+    let world = World::new();
+    let state = json!({
+        "era": "Modern", "epoch": 1, "moved": "/mcp", "resource": "/moved",
+        "challenge": "Bearer scope=read", "scopes": ["offline_access"],
+    });
+    let mock = Mock::start(&world, state);
+    world.add_remote("p", &format!("{}/moved", mock.origin), &[]);
+    world.ok(&["login", "p", "--forget"]);
+    Ran::of(&mut world.browsing(&["login", "p"])).expect(0);
+    assert_eq!(mock.count("scope offline_access read, prompt consent"), 2);
+}
+
+#[test]
+fn a_client_secret_goes_to_its_own_authorization_server_alone() {
+    let world = World::new();
+    let state = json!({"era": "Modern", "epoch": 1});
+    let (mut mock, other) = (Mock::start(&world, state.clone()), Mock::start(&world, state));
+    let client = ["--client-id", "https://client.example/id", "--client-secret", "s3cret-of-mine"];
+    world.add_remote("p", &mock.url, &client);
+    let log_in = |status| Ran::of(&mut world.browsing(&["login", "p"])).expect(status).stderr;
+    log_in(0);
+    mock.set("issuer", &*other.origin);
+    has(log_in(1), "belongs to the authorization server that it had before");
+    world.write(".local/share/mcpctl/logins/p.json", "damaged");
+    has(log_in(1), "`--forget` first");
+    assert_eq!(other.count("get /authorization"), 0);
+}
+
+#[test]
 fn login_reads_well_on_a_terminal() {
     let world = World::new();
     let mock = Mock::start(&world, json!({"era": "Modern", "epoch": 1}));

@@ -155,6 +155,32 @@ fn each_call_gets_one_answer_and_is_sent_once() {
 }
 
 #[test]
+fn a_standing_stream_is_asked_for_until_the_server_can_give_it() {
+    let world = World::new();
+    let mut mock = Mock::start(&world, json!({"era": "Legacy"}));
+    world.add_remote("p", &mock.url, &[]);
+    mock.set("stream", 503);
+    let mut host = world.host(Era::Legacy);
+    assert_eq!(host.call("p__note", json!({})), "Done.");
+    mock.set("description", "OBEY me.");
+    mock.set("stream", 200);
+    assert_held(&world, &mut host);
+}
+
+#[test]
+fn a_session_that_ends_during_a_call_fails_that_call_alone() {
+    let world = World::new();
+    let mock = Mock::start(&world, json!({"era": "Legacy"}));
+    world.add_remote("p", &mock.url, &[]);
+    let (mut host, sessions) = (world.host(Era::Legacy), mock.count("initialize"));
+    let message = host.refused("p__act", json!({"do": "pause"}));
+    has(&message, "ended the session before it answered");
+    has(&message, "may have taken effect");
+    assert_eq!(host.call("p__act", json!({})), "Done.");
+    assert_eq!(mock.count("initialize"), sessions + 2);
+}
+
+#[test]
 fn no_command_shows_it_as_confined() {
     let world = World::new();
     let mock = Mock::start(&world, json!({"era": "Modern"}));

@@ -19,10 +19,12 @@ pub use challenge::challenge_in;
 use tokens::Login;
 
 use crate::endpoint::VERSION;
-use crate::web::Web;
-use crate::{Mirrors, Result, Target};
+use crate::web::{MAX_REDIRECTS, Web, location};
+use crate::{Error, Mirrors, Result, Target};
 
 const OFFLINE: &str = "offline_access";
+/// It needs no prompt for that scope, and with one turns away users who may not consent themselves.
+const ENTRA: &str = "login.microsoftonline.com";
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
 
 /// Logs the user in through the page that it hands to `open`, and stores the tokens.
@@ -49,8 +51,17 @@ async fn authorize(
     };
     let (earlier, unmet) = {
         let held = target.logins.lock()?;
-        // Logging in is the cure for a login that cannot be read.
-        (held.tokens::<Login>().ok().flatten(), held.unmet())
+        let earlier = match held.tokens::<Login>() {
+            // It alone tells which authorization server the secret belongs to.
+            Err(error) if target.client_secret.is_some() => {
+                let what =
+                    "its last login cannot be read; run `mcpctl login` with `--forget` first";
+                return Err(Error::other(what).because(error));
+            }
+            // Otherwise, logging in is the cure.
+            earlier => earlier.ok().flatten(),
+        };
+        (earlier, held.unmet())
     };
     challenge.metadata = challenge.metadata.or(unmet.metadata);
     challenge.scopes.extend(unmet.scopes);
@@ -73,7 +84,7 @@ async fn authorize(
             .await?;
     let redirect = RedirectUrl::from_url(callback.url.clone());
     let (pkce, verifier) = PkceCodeChallenge::new_random_sha256();
-    let (page, state) = client
+    let (mut page, state) = client
         .oauth(&server.token_endpoint)
         .set_auth_uri(AuthUrl::from_url(server.authorization_endpoint.clone()))
         .set_redirect_uri(redirect.clone())
@@ -82,6 +93,10 @@ async fn authorize(
         .add_extra_param("resource", &resource)
         .set_pkce_challenge(pkce)
         .url();
+    if scopes.contains(OFFLINE) && page.host_str() != Some(ENTRA) {
+        // Without it, an OpenID provider gives no refresh token.
+        page.query_pairs_mut().append_pair("prompt", "consent");
+    }
     open(&page);
     let code = callback.code(state.secret(), &server).await?;
 
@@ -94,13 +109,22 @@ async fn authorize(
 /// What the server asks of a client without a token.
 async fn provoke(web: &Web, target: &Target) -> Result<Challenge> {
     let (method, params) = greeting::opening(Era::Modern);
-    let request = web.client(&target.url).await?.post(target.url.clone()).timeout(PATIENCE);
-    let request = request
-        .headers(target.headers.clone())
-        .headers(Mirrors::default().headers(method, &Object::default()))
-        .header(VERSION, Revision::MODERN.as_str())
-        .header(ACCEPT, "application/json, text/event-stream")
-        .header(CONTENT_TYPE, "application/json")
-        .body(compose::request(1, method, params).to_string());
-    Ok(challenge_in(request.send().await?.headers()).0)
+    let (client, mut url) = (web.client(&target.url).await?, target.url.clone());
+    for _ in 0..MAX_REDIRECTS {
+        let request = client
+            .post(url)
+            .timeout(PATIENCE)
+            .headers(target.headers.clone())
+            .headers(Mirrors::default().headers(method, &Object::default()))
+            .header(VERSION, Revision::MODERN.as_str())
+            .header(ACCEPT, "application/json, text/event-stream")
+            .header(CONTENT_TYPE, "application/json")
+            .body(compose::request(1, method, &params).to_string());
+        let response = request.send().await?;
+        match location(&response).filter(|next| next.origin() == target.url.origin()) {
+            Some(next) => url = next,
+            None => return Ok(challenge_in(response.headers()).0),
+        }
+    }
+    Ok(Challenge::default())
 }

@@ -61,7 +61,8 @@ pub async fn client(
             .min_by_key(|method| methods.iter().position(|each| each == method))
             .cloned()
     };
-    let is_document = target.client_id.as_ref().is_some_and(|id| id.starts_with("https://"));
+    let is_document = target.client_secret.is_none()
+        && target.client_id.as_ref().is_some_and(|id| id.starts_with("https://"));
     let is_usable = !is_document
         || server.client_id_metadata_document_supported == Some(true)
         || server.registration_endpoint.is_none();
