@@ -47,7 +47,9 @@ pub fn run(folders: Folders, options: Options) -> Result<(), DaemonError> {
         return Err(DaemonError::NotLoopback(address));
     }
     folders.create()?;
-    let _lock = lock(&folders)?;
+    let _lock = lock(&folders, activated.is_some())?;
+    // A daemon that was run by hand may have replaced the path of systemd's socket.
+    let activated = activated.filter(|_| folders.connect(Socket::Mcp).is_ok());
     crate::launch::cgroup::take_over();
     // Each process takes five descriptors, and each connection that it makes takes six.
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE).map_err(io::Error::from)?;
@@ -115,11 +117,11 @@ pub fn run(folders: Folders, options: Options) -> Result<(), DaemonError> {
 }
 
 /// Under systemd the service is the daemon, so one that was started on demand makes way.
-fn lock(folders: &Folders) -> Result<std::fs::File, DaemonError> {
+fn lock(folders: &Folders, is_service: bool) -> Result<std::fs::File, DaemonError> {
     if let Some(lock) = folders.lock_daemon()? {
         return Ok(lock);
     }
-    if std::env::var_os("NOTIFY_SOCKET").is_some() {
+    if is_service {
         control::ask(folders, &control::Request::Shutdown)?;
     }
     folders.lock_daemon()?.ok_or(DaemonError::AlreadyRunning)

@@ -132,6 +132,21 @@ fn the_service_takes_over_from_a_daemon_started_on_demand() {
 }
 
 #[test]
+fn the_service_serves_again_after_a_daemon_was_run_by_hand() {
+    under_systemd(
+        r#"
+        systemctl --user enable --now mcpctl.service
+        NOTIFY_SOCKET=/inherited mcpctl daemon 2>&1 | grep -q 'running already'
+        mcpctl shutdown
+        mcpctl daemon &
+        until_true '[ "$(daemon)" = $! ]'
+        mcpctl shutdown
+        service_serves
+        "#,
+    );
+}
+
+#[test]
 fn namespaces_work_however_proc_keeps_access_times() {
     let world = World::new();
     for option in ["noatime", "strictatime", "relatime,nodiratime"] {
