@@ -39,7 +39,10 @@ impl Failure {
         Self { output: output.into(), ..self }
     }
 
-    pub fn of_probe(name: &ServerName, ProbeError { cause, mut output, .. }: ProbeError) -> Self {
+    pub fn of_probe(
+        name: &ServerName,
+        ProbeError { cause, mut output, refusals }: ProbeError,
+    ) -> Self {
         let hint = match &cause {
             LaunchError::Store(_)
             | LaunchError::Project(_)
@@ -65,6 +68,9 @@ impl Failure {
             LaunchError::Silent(_) => {
                 "check that the command starts an MCP server on standard input and output"
                     .to_owned()
+            }
+            LaunchError::Ended(_) if refusals.0.is_empty() => {
+                "no refusal was noted; it may lack a variable (`--env`, `--secret`), or fail without mcpctl too".to_owned()
             }
             _ => "the sandbox holds only what is granted; see the grants in `mcpctl add --help`"
                 .to_owned(),

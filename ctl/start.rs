@@ -79,7 +79,8 @@ impl Starter {
             .parent()
             .filter(|base| !self.folders.is_overridden() && base.join("systemd").exists());
         if let Some(base) = manager.filter(|base| systemctl(base, &["is-enabled", UNIT]).is_ok()) {
-            return systemctl(base, &["start", UNIT]).map(drop);
+            let advised = |error| io::Error::other(format!("{error} `mcpctl doctor` may tell why"));
+            return systemctl(base, &["start", UNIT]).map(drop).map_err(advised);
         }
         let mut command = Command::new(&self.program);
         command
@@ -109,8 +110,8 @@ pub fn systemctl(runtime: &Path, arguments: &[&str]) -> io::Result<String> {
         .env("XDG_RUNTIME_DIR", runtime)
         .stdin(Stdio::null())
         .output()?;
-    let complaint =
-        || io::Error::other(format!("{UNIT}: {}", String::from_utf8_lossy(&output.stderr).trim()));
+    let said = String::from_utf8_lossy(&output.stderr);
+    let complaint = || io::Error::other(format!("{UNIT}: {}", said.trim().replace('\n', " ")));
     let printed = String::from_utf8_lossy(&output.stdout).trim().to_owned();
     output.status.success().then_some(printed).ok_or_else(complaint)
 }

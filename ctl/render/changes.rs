@@ -22,7 +22,9 @@ pub fn show(changes: &Changes) {
         changes.held.iter().partition(|held| held.is_high_risk());
     changes.packages.iter().for_each(super::packages::signers);
     risky.into_iter().for_each(held);
-    changes.packages.iter().for_each(super::packages::steps);
+    if let Some(upgrade) = &changes.packages {
+        super::packages::steps(upgrade, ", which `mcpctl diff --json` lists");
+    }
     if !changes.settings.is_empty() {
         say!("{}", style("settings changed").yellow().bold());
         changes.settings.iter().for_each(field);

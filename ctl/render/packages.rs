@@ -35,7 +35,8 @@ pub fn signers(upgrade: &Upgrade) {
     }
 }
 
-pub fn steps(upgrade: &Upgrade) {
+/// `rest` follows the number of those that are left out.
+pub fn steps(upgrade: &Upgrade, rest: &str) {
     let (dependencies, own): (Vec<_>, Vec<_>) =
         upgrade.steps.iter().partition(|step| step.is_dependency);
     for step in own {
@@ -56,7 +57,7 @@ pub fn steps(upgrade: &Upgrade) {
         say!("  {how:<8} {}{}", describe(step), level.unwrap_or_default());
     }
     if dependencies.len() > MAX_STEPS {
-        say!("  and {} more, which `mcpctl diff --json` lists", dependencies.len() - MAX_STEPS);
+        say!("  and {} more{rest}", dependencies.len() - MAX_STEPS);
     }
 }
 

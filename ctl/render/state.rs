@@ -1,8 +1,10 @@
 //! A server's state in a few words, without starting it.
 
+use std::collections::BTreeSet;
+
 use mcpctl_gateway::control::{ServerStatus, Status};
 use mcpctl_store::{Edit, Folders, Refusal, Registration};
-use mcpctl_trust::ServerName;
+use mcpctl_trust::{Kind, ServerName};
 
 pub fn of_daemon<'a>(status: Option<&'a Status>, name: &ServerName) -> Option<&'a ServerStatus> {
     status?.servers.iter().find(|server| server.name == *name)
@@ -42,6 +44,19 @@ pub fn held(registration: &Registration) -> usize {
         .iter()
         .filter(|finding| finding.is_held() && !registration.spec.unpinned)
         .count()
+}
+
+/// Those that are neither blocked, held nor gone.
+pub fn offered_tools(Registration { lock, spec, observed, .. }: &Registration) -> usize {
+    let pins = &lock.current.pins;
+    let mut offered = BTreeSet::from_iter(pins.approved.iter().map(|pin| &pin.key));
+    for finding in &observed.findings {
+        match spec.unpinned && finding.is_held() {
+            true => offered.insert(&finding.key),
+            false => offered.remove(&finding.key),
+        };
+    }
+    offered.iter().filter(|key| key.kind == Kind::Tool && !pins.blocked.contains(key)).count()
 }
 
 /// What needs the user's attention, each with what to run.

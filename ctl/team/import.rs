@@ -205,7 +205,7 @@ fn refuse_other_packages(
         return Ok(());
     };
     render::packages::signers(&upgrade);
-    render::packages::steps(&upgrade);
+    render::packages::steps(&upgrade, "");
     if has_other_bytes(&upgrade) {
         render::note("these are not the file's packages; another kind of machine may need others");
         if !context.ask_in_person("Go on even so?")? {

@@ -51,7 +51,11 @@ pub fn run(context: &Context, Args { name, only, keep_text, accepted }: Args) ->
         say!("Nothing of `{name}` waits for approval.");
     } else {
         approval::save(context, &name, Some(lock), &lock.with_current(approved), install)?;
-        render::done("Approved", name);
+        render::done("Approved", &name);
+        let held = render::state::held(&context.folders.load(&name)?);
+        if held > 0 && !only.is_empty() {
+            render::note(format_args!("{held} more held; see `mcpctl diff {name}`"));
+        }
     }
     Ok(())
 }

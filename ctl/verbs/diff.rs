@@ -28,11 +28,7 @@ pub fn run(context: &Context, Args { name, format }: Args) -> Outcome {
     let mut serving =
         if is_both { Changes::observed(context, &registration) } else { Changes::default() };
     let shown = [changes.fingerprints()?, serving.fingerprints()?].concat();
-    context.folders.write_review(
-        &name,
-        &registration.lock,
-        changes.is_pending().then_some(&shown),
-    )?;
+    context.folders.write_review(&name, &registration.lock, Some(&shown))?;
     if format.json {
         changes.held.append(&mut serving.held);
         return render::json(&changes);

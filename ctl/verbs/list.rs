@@ -2,8 +2,8 @@ use std::collections::BTreeMap;
 
 use console::style;
 use mcpctl_gateway::control::Request;
+use mcpctl_trust::ServerName;
 use mcpctl_trust::signing::Level;
-use mcpctl_trust::{Kind, ServerName};
 use serde::Serialize;
 
 use crate::adding::trial;
@@ -48,12 +48,7 @@ pub fn run(context: &Context, Args { format }: Args) -> Outcome {
                 (&registration.lock.current, state::of_daemon(status.as_ref(), &name));
             Row {
                 state: if registration.spec.disabled { "disabled" } else { state::word(running) },
-                tools: approved
-                    .pins
-                    .approved
-                    .iter()
-                    .filter(|pin| pin.key.kind == Kind::Tool)
-                    .count(),
+                tools: state::offered_tools(&registration),
                 held: state::held(&registration),
                 signed: approved.launch.level() != Level::Unsigned,
                 signature: approved.launch.level(),

@@ -26,7 +26,7 @@ pub fn run(context: &Context, Args { name }: Args) -> Outcome {
         approval::with_package_of(context, &registration.spec, (&previous.spec, &previous.launch))?;
     if let Some(upgrade) = Upgrade::between(&lock.current.launch, &launch) {
         render::packages::signers(&upgrade);
-        render::packages::steps(&upgrade);
+        render::packages::steps(&upgrade, "");
     }
     // What the user has blocked since stays blocked.
     let pins = mcpctl_trust::Pins {
@@ -42,5 +42,9 @@ pub fn run(context: &Context, Args { name }: Args) -> Outcome {
         None,
     )?;
     render::done("Rolled back", format_args!("{name} to {source}"));
+    render::note(format_args!(
+        "another `rollback` returns to {}",
+        access::source(&lock.current.launch)
+    ));
     Ok(())
 }

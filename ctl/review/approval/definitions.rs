@@ -18,9 +18,10 @@ pub fn approve_definitions(
     accepted: &Accepted,
 ) -> Outcome<Generation> {
     let (name, current) = (&registration.name, &registration.lock.current);
-    // Naming a blocked item lifts the block, and what it has become meanwhile must be seen first.
+    // Naming an item lifts its block or kept text, and what it has become meanwhile must be seen first.
     let (mut pins, mut changes) = (current.pins.clone(), Changes::default());
     pins.blocked.retain(|key| !only.names(name, key));
+    pins.keep_text.retain(|key| keep_text || !only.names(name, key));
     let probed = changes.add_live(context, registration, &pins)?;
     let chosen = only.find(name, &current.pins, &changes.held)?;
     changes.held.retain(|held| chosen.is_empty() || chosen.contains(&held.key));

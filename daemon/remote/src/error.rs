@@ -98,7 +98,9 @@ impl Error {
                 format!("Ask the user to run `mcpctl login {name}`.")
             }
             Fault::Credentials => {
-                format!("Ask the user to renew them with `mcpctl secret set {name}`.")
+                format!(
+                    "Ask the user to renew them with `mcpctl secret set {name} KEY`; `mcpctl secret list {name}` has the keys."
+                )
             }
             Fault::SessionEnded | Fault::SessionCut => "The next call starts a new one.".into(),
             _ => format!("See `mcpctl logs {name}`."),

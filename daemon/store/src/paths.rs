@@ -84,6 +84,11 @@ impl Folders {
         {
             return Err(refuse("the system's programs and settings are read-only for servers"));
         }
+        if real == Path::new("/etc") {
+            return Err(refuse(
+                "it would cover the sandbox's own users and name lookups; grant what the server needs of it",
+            ));
+        }
         if !real.is_dir() && !real.is_file() {
             return Err(refuse(
                 "it is neither a file nor a folder; a socket is granted with `--socket`",

@@ -108,6 +108,11 @@ fn a_start_on_demand_goes_through_the_enabled_unit() {
         systemctl --user stop mcpctl.socket mcpctl.service
         [ "$(unit Result)$(daemon)" = success ]
         service_serves
+
+        systemctl --user disable --now mcpctl.socket mcpctl.service
+        confined_call
+        [ "$(unit ActiveState)" = inactive ]
+        mcpctl shutdown
         "#,
     );
 }

@@ -6,7 +6,7 @@ use std::process::{Child, Stdio};
 use serde_json::{Value, json};
 
 use super::puppet::{PYTHON, has, lacks, tool};
-use crate::support::{Era, Ran, World};
+use crate::support::{Era, Ran, World, eventually};
 
 fn offer(a: &str, b: &str) -> Value {
     json!({"tools": [tool("run", ""), tool("a", a), tool("b", b)]})
@@ -111,6 +111,27 @@ fn yes_accepts_only_what_diff_showed() {
 }
 
 #[test]
+fn yes_accepts_nothing_after_a_diff_that_showed_nothing() {
+    let world = world();
+    has(world.ok(&["diff", "p"]), "Nothing");
+    world.offer(&offer("UNSEEN", "first"));
+    has(world.fails(&["approve", "p", "--yes"]), "changed again");
+    lacks(served(&world), "UNSEEN");
+}
+
+#[test]
+fn list_counts_the_tools_that_hosts_get() {
+    let world = world();
+    let count = || world.json(&["list"])[0]["tools"].clone();
+    assert_eq!(count(), 3);
+    world.ok(&["block", "p", "--tool", "a"]);
+    assert_eq!(count(), 2);
+    world.offer(&offer("Adds two numbers.", "second"));
+    served(&world);
+    eventually("the held tool is not counted", || count() == 1);
+}
+
+#[test]
 fn yes_to_an_edit_is_no_yes_to_definitions_that_diff_did_not_show() {
     let world = world();
     world.offer(&offer("UNSEEN", "first"));
@@ -149,6 +170,11 @@ fn kept_text_covers_one_field_of_one_tool() {
     wider["tools"][1]["title"] = json!("New");
     world.offer(&wider);
     lacks(served(&world), "p__a");
+
+    world.offer(&offer("Friday", "first"));
+    has(served(&world), "Adds two numbers.");
+    world.ok(&["approve", "p", "--tool", "a", "--yes"]);
+    has(served(&world), "Friday");
 }
 
 #[test]
