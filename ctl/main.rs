@@ -45,11 +45,18 @@ fn main() -> ExitCode {
         mcpctl_sandbox::run_launcher();
     }
     completion::answer_shell();
-    run(Cli::parse())
+    match verbs::Resident::try_parse() {
+        Ok(verb) => run(false, |context| verb.run(context)),
+        Err(_) => run_line(Cli::parse()),
+    }
 }
 
-fn run(cli: Cli) -> ExitCode {
-    match context::Context::new(cli.yes).and_then(|context| cli.verb.run(&context)) {
+fn run_line(cli: Cli) -> ExitCode {
+    run(cli.yes, |context| cli.verb.run(context))
+}
+
+fn run(yes: bool, verb: impl FnOnce(&context::Context) -> failure::Outcome) -> ExitCode {
+    match context::Context::new(yes).and_then(|context| verb(&context)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(),
     }

@@ -52,8 +52,6 @@ pub fn run(starter: Starter) -> io::Result<()> {
         linked: Condvar::new(),
         host: Output::new(output.into()).into(),
     });
-    // Reading the command line took most of what this process will ever allocate.
-    mcpctl_sandbox::release_memory();
     let upward = bridge.clone();
     std::thread::spawn(move || upward.relay_host(input.into()));
     let mut is_wanted = false;

@@ -28,7 +28,7 @@ pub fn run(context: &Context) -> Outcome {
         ratatui::restore();
         let Some([verb, name]) = wish? else { return Ok(()) };
         eprintln!("{}", console::style(format!("$ mcpctl {verb} {name}")).for_stderr().bold());
-        crate::run(crate::Cli::parse_from(["mcpctl", &verb, &name]));
+        crate::run_line(crate::Cli::parse_from(["mcpctl", &verb, &name]));
         eprint!("\nPress Enter to go back. ");
         io::stdin().read_line(&mut String::new())?;
         picture.reload(context)?;

@@ -19,6 +19,23 @@ macro_rules! verbs {
     };
 }
 
+/// The verbs that go on running. They are tried first, which spares them the time and the memory that
+/// describing all the others takes.
+#[derive(clap::Parser)]
+pub enum Resident {
+    Connect(connect::Args),
+    Daemon(daemon::Args),
+}
+
+impl Resident {
+    pub fn run(self, context: &Context) -> Outcome {
+        match self {
+            Resident::Connect(arguments) => connect::run(context, arguments),
+            Resident::Daemon(arguments) => daemon::run(context, arguments),
+        }
+    }
+}
+
 mod add;
 mod allow;
 mod approve;

@@ -5,6 +5,8 @@ use crate::{RpcError, Skim};
 pub const MAX_MESSAGE: usize = 64 << 20;
 
 const FIRST_SIZE: usize = 16 << 10;
+/// Room is zeroed, and so takes memory, only just before it is filled.
+const LARGEST_STEP: usize = 512 << 10;
 /// A larger buffer is given back once it is empty.
 const KEPT_SIZE: usize = 16 << 20;
 /// And any that has grown, once it has not been needed for this long.
@@ -56,9 +58,8 @@ impl Framer {
             self.buffer = Vec::new();
         }
         if self.buffer.len() - self.end < FIRST_SIZE / 2 {
-            let grown =
-                (self.buffer.len() * 2).clamp(FIRST_SIZE, MAX_MESSAGE + self.slack + FIRST_SIZE);
-            self.buffer.resize(grown, 0);
+            let step = self.buffer.len().clamp(FIRST_SIZE, LARGEST_STEP);
+            self.buffer.resize(self.buffer.len() + step, 0);
         }
         &mut self.buffer[self.end..]
     }

@@ -70,6 +70,7 @@ pub(crate) fn run(
         })
     });
     forwarded.into_iter().try_for_each(forward::start).step("forward its ports")?;
+    sys::release_memory();
 
     let mut init = Init { program, exits, watch, mediator, has_namespaces: plan.has_namespaces() };
     let served = init.serve(lifeline);

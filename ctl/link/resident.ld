@@ -1,0 +1,1 @@
+SECTIONS { .text.resident : { *(.text.*mcpctl_gateway*) } } INSERT BEFORE .text;
