@@ -3,6 +3,8 @@
 use std::io;
 use std::process::Stdio;
 
+use mcpctl_trust::Lock;
+
 use crate::client::{Client, Era};
 use crate::memory::{family, megabytes};
 use crate::rig::Rig;
@@ -100,16 +102,26 @@ pub fn measure() -> io::Result<()> {
         let server @ (name, _, tool, arguments) = &*server;
         let called =
             |mut client: Client| client.time(|client| client.call(tool, arguments)).map(|_| client);
-        let times = medians(&mut [true, false], 7, |is_direct| {
+        let lock = world.read(&format!(".local/share/mcpctl/locks/{name}.json"));
+        let installed = serde_json::from_str::<Lock>(&lock)?.current.launch.command;
+        let mut bare = world.program(&installed[0]);
+        bare.args(&installed[1..]).stderr(Stdio::null());
+        let times = medians(&mut [0, 1, 2], 15, |way| {
             world.ok(&["shutdown"]);
             let host = rig.bridge(Era::Legacy, name)?;
-            if *is_direct { timed(|| called(direct(server)?)) } else { timed(|| called(host)) }
+            match way {
+                0 => timed(|| called(direct(server)?)),
+                1 => timed(|| called(host)),
+                _ => timed(|| called(Client::spawn(name, &mut bare, Era::Legacy, "")?)),
+            }
         })?;
+        let share = |way: usize| times[way].div_duration_f64(times[0]);
         println!(
-            "first call to {name}: {:.2?} direct, {:.2?} through mcpctl, {:.2} of it",
+            "first call to {name}: {:.2?} direct, {:.2?} through mcpctl, {:.2} of it; its program alone {:.2}",
             times[0],
             times[1],
-            times[1].div_duration_f64(times[0])
+            share(1),
+            share(2)
         );
     }
     Ok(())

@@ -2,11 +2,13 @@
 
 use std::io;
 
+use mcpctl_protocol::SETTLE;
+
 use crate::client::{Client, Era};
 use crate::commands::{report, search};
 use crate::memory::{megabytes, own_family, peak_megabytes};
 use crate::rig::{self, Rig, SMALL};
-use crate::{median, server, timed};
+use crate::{median, medians, server, timed};
 
 pub fn measure() -> io::Result<()> {
     for count in [20, 200] {
@@ -49,11 +51,12 @@ pub fn measure() -> io::Result<()> {
     for mut client in
         [rig::direct(Era::Legacy)?, rig.bridge(Era::Legacy, "s0")?, rig.http(Era::Legacy)?]
     {
-        println!(
-            "a 50 MB result, {}: {:.1?}",
-            client.name.clone(),
-            median(7, || client.time(|client| client.call("huge", SMALL)))?
-        );
+        let times = medians(&mut ["vast", "huge"], 7, |tool| {
+            // So that neither finds a buffer that is still there from the last.
+            std::thread::sleep(3 * SETTLE);
+            client.time(|client| client.call(tool, SMALL))
+        })?;
+        println!("results of 5 and 50 MB, {}: {times:.1?}", client.name);
     }
     println!(
         "  the daemon's peak {:.0} MB, and afterwards {:.1} MB",

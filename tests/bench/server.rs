@@ -11,8 +11,8 @@ pub const NOTICES: usize = 10_000;
 pub const OPENS: u32 = 5000;
 pub const DOWNLOAD_BYTES: usize = 512 << 20;
 
-const NAMED: [&str; 8] =
-    ["small", "medium", "large", "records", "huge", "flood", "opens", "download"];
+const NAMED: [&str; 9] =
+    ["small", "medium", "large", "records", "vast", "huge", "flood", "opens", "download"];
 /// Like a source file: short lines, with quotes to escape.
 const LINE: &str =
     "    let greeting = format!(\"Hello, {name}\"); // one of many lines like this\n";
@@ -29,9 +29,10 @@ static TOOL_LIST: LazyLock<String> = LazyLock::new(|| {
     }));
     format!(r#""tools":{tools}"#)
 });
-static SIZED: [LazyLock<String>; 3] = [
+static SIZED: [LazyLock<String>; 4] = [
     LazyLock::new(|| text(20 << 10)),
     LazyLock::new(|| text(1 << 20)),
+    LazyLock::new(|| text(5_000_000)),
     LazyLock::new(|| text(50_000_000)),
 ];
 /// About 1 MiB of small values.
@@ -112,7 +113,8 @@ fn call(params: &Object, output: &mut impl Write) -> io::Result<&'static str> {
     match &*params.string("name").unwrap_or_default() {
         "medium" => return Ok(&SIZED[0]),
         "large" => return Ok(&SIZED[1]),
-        "huge" => return Ok(&SIZED[2]),
+        "vast" => return Ok(&SIZED[2]),
+        "huge" => return Ok(&SIZED[3]),
         "records" => return Ok(&RECORDS),
         "flood" => {
             let envelope = params.object("_meta").unwrap_or_default();
