@@ -15,7 +15,6 @@ use tokio::task::{spawn_blocking, spawn_local};
 use tokio::time::sleep_until;
 
 use crate::launch::{self, Connection, Grace, Home, LaunchError, Process, Setting};
-use crate::lines;
 use crate::recorder::recorder;
 use crate::router::{Job, Order};
 use crate::state::State;
@@ -127,19 +126,7 @@ async fn live(
     tracing::info!(server = %server.name, pid = process.id, "started");
     state.route(|router| router.spawned(id, process.id));
 
-    let mut listen = std::pin::pin!(lines::read(stdout, |framer| {
-        state.route_message(|router| {
-            router.heard_from(id);
-            while let Some(frame) = framer.next_frame() {
-                connection.receive(frame, &mut |heard| {
-                    router
-                        .server_said(id, heard)
-                        .into_iter()
-                        .for_each(|line| note(log, &mask.whole(line)))
-                });
-            }
-        });
-    }));
+    let mut listen = std::pin::pin!(life.listen(stdout, &mask));
     let attend =
         life.attend(commands, |listing| mask.listing(listing), |error| report(mask.error(error)));
     let grace = tokio::select! {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcpctl_protocol::{Era, Object, RpcError, quote};
+use mcpctl_protocol::{Era, Object, RpcError};
 use mcpctl_trust::profile::Rule;
 use mcpctl_trust::{Digest, Kind};
 
@@ -20,36 +20,12 @@ pub struct Permit(());
 impl Router {
     pub(super) fn call_item(&mut self, mut request: Request, params: Object, kind: Kind) {
         let table = self.table(request.host);
-        let Some((item, rule)) = self.find_item(&table, kind, &mut request, &params) else {
-            let name = params.string("name").unwrap_or_default();
-            let name = &name[..name.floor_char_boundary(200)];
-            request.reply.note_subject(|| journal::subject("", name));
-            // To the host, what is hidden is no different from what does not exist.
-            let reason = if table.shelf(kind).get(name).is_some() { "hidden" } else { "unknown" };
-            let message = self.explain_closed(request.host);
-            return request
-                .reply
-                .refuse(reason, message.unwrap_or(format!("Unknown {kind}: {name}")));
-        };
-        // The user is not asked about a call that would be refused.
-        if rule == Rule::Ask && !item.is_blocked() {
-            return self.confirm(request, item, params);
+        match self.find_item(&table, kind, &mut request, &params) {
+            None => self.refuse_unknown(request, &table, kind, &params),
+            // The user is not asked about a call that would be refused.
+            Some((item, Rule::Ask)) if !item.is_blocked() => self.confirm(request, item, params),
+            Some((item, _)) => self.call(request, item, params, None),
         }
-        self.call(request, item, params, None);
-    }
-
-    /// The item that the request names, if its host may use it.
-    pub(super) fn find_item<'a>(
-        &self,
-        table: &'a Table,
-        kind: Kind,
-        request: &mut Request,
-        params: &Object,
-    ) -> Option<(&'a Item, Rule)> {
-        let item = table.shelf(kind).get(&params.string("name")?)?;
-        request.reply.note_subject(|| item.audit_subject.clone());
-        Some((item, self.hosts.get(&request.host)?.sight.rule(item)))
-            .filter(|(_, rule)| *rule != Rule::Deny)
     }
 
     pub(super) fn call<'a>(
@@ -66,33 +42,7 @@ impl Router {
         self.forward(request, &item.server, target, params);
     }
 
-    pub(super) fn complete(&mut self, request: Request, mut params: Object) {
-        let reference = params.object("ref").unwrap_or_default();
-        // The server goes by the type, whatever other members there are.
-        let (kind, field) = if reference.string("type").as_deref() == Some("ref/resource") {
-            (Kind::Template, "uri")
-        } else {
-            (Kind::Prompt, "name")
-        };
-        let name = reference.string(field).unwrap_or_default();
-        let table = self.table(request.host);
-        let sight = &self.hosts[&request.host].sight;
-        let found = match table.shelf(kind).get(&name).filter(|item| sight.shows(item)) {
-            Some(item) => Some((item.server.clone(), item.real_name.clone(), Target::of(item))),
-            None if kind == Kind::Prompt => None,
-            None => self.route(request.host, &name).map(|route| {
-                let target = Target { item: route.template, ..Target::default() };
-                (route.server, quote(&route.uri), target)
-            }),
-        };
-        let Some((server, real_name, target)) = found else {
-            return request.reply.error(RpcError::invalid_params(format!("Unknown {kind}")));
-        };
-        drop(reference);
-        params.edit("ref", |reference| reference.set(field, real_name));
-        self.forward(request, &server, target, params);
-    }
-
+    /// Refuses what it can before a process is started for the call.
     pub(super) fn forward(
         &mut self,
         mut request: Request,
@@ -124,6 +74,7 @@ impl Router {
         }
     }
 
+    /// Once the process has been compared with the pins. A block or a backlog may have come meanwhile.
     pub(super) fn pass(&mut self, id: CallId, params: Object) {
         match self.admit(id) {
             Ok(permit) => self.send(id, params, permit),
@@ -160,10 +111,34 @@ impl Router {
         };
         Err((reason, RpcError::invalid_params(format!("mcpctl: {refusal}"))))
     }
+
+    /// The item that the request names, if its host may use it.
+    pub(super) fn find_item<'a>(
+        &self,
+        table: &'a Table,
+        kind: Kind,
+        request: &mut Request,
+        params: &Object,
+    ) -> Option<(&'a Item, Rule)> {
+        let item = table.shelf(kind).get(&params.string("name")?)?;
+        request.reply.note_subject(|| item.audit_subject.clone());
+        Some((item, self.hosts.get(&request.host)?.sight.rule(item)))
+            .filter(|(_, rule)| *rule != Rule::Deny)
+    }
+
+    /// To the host, what is hidden is no different from what does not exist.
+    fn refuse_unknown(&self, mut request: Request, table: &Table, kind: Kind, params: &Object) {
+        let name = params.string("name").unwrap_or_default();
+        let name = &name[..name.floor_char_boundary(200)];
+        request.reply.note_subject(|| journal::subject("", name));
+        let reason = if table.shelf(kind).get(name).is_some() { "hidden" } else { "unknown" };
+        let message = self.explain_closed(request.host);
+        request.reply.refuse(reason, message.unwrap_or(format!("Unknown {kind}: {name}")));
+    }
 }
 
 impl Target {
-    fn of(item: &Item) -> Self {
+    pub(super) fn of(item: &Item) -> Self {
         Self { item: Some(item.definition.key.clone()), ..Self::default() }
     }
 }

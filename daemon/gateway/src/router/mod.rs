@@ -5,6 +5,7 @@ mod admission;
 mod answers;
 mod call;
 mod cancellation;
+mod completion;
 mod confirmations;
 mod ending;
 mod host;

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use mcpctl_trust::Remote;
+use tokio::net::unix::pipe::Receiver;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use super::{SharedLog, note};
 use crate::catalog::Server;
-use crate::launch::{Address, Connection, Grace, Heard, LaunchError, Listing};
+use crate::launch::{Address, Connection, Grace, Heard, LaunchError, Listing, Mask};
+use crate::lines;
 use crate::outbox::Drain;
 use crate::router::{Command, ProcessId};
 use crate::state::State;
@@ -58,6 +60,23 @@ impl Life<'_> {
         }
         distant.close().await;
         Ok(())
+    }
+
+    /// Hands a process's output to the router, and to its log what is no message.
+    pub async fn listen(&self, output: Receiver, mask: &Mask) {
+        let Self { state, id, connection, log, .. } = *self;
+        lines::read(output, |framer| {
+            state.route_message(|router| {
+                router.heard_from(id);
+                while let Some(frame) = framer.next_frame() {
+                    connection.receive(frame, &mut |heard| {
+                        let noise = router.server_said(id, heard);
+                        noise.into_iter().for_each(|line| note(log, &mask.whole(line)))
+                    });
+                }
+            });
+        })
+        .await
     }
 
     /// Greets the server and surveys it whenever the router asks, until it is to be stopped.

@@ -57,6 +57,17 @@ fn a_call_is_audited_as_its_server_ended_it() {
 }
 
 #[test]
+fn an_exit_is_audited_with_how_long_the_process_lived() {
+    let rig = Rig::new();
+    let process = rig.idle(&rig.legacy(), "a");
+    rig.wait(700);
+    process.crashes();
+    let lines = rig.route(|router| router.journal.take_unwritten());
+    let exit: Value = serde_json::from_str(lines.lines().last().unwrap()).unwrap();
+    assert_eq!((&exit["event"], &exit["micros"]), (&"exit".into(), &700_000.into()));
+}
+
+#[test]
 fn a_hold_is_audited_once() {
     let rig = Rig::new();
     let process = rig.idle(&rig.legacy(), "b");
