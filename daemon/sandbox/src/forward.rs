@@ -5,6 +5,8 @@ use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream}
 use std::sync::Arc;
 use std::thread;
 
+use crate::small_thread;
+
 const MAX_CONNECTIONS: usize = 256;
 
 /// Call it before leaving the machine's network.
@@ -26,12 +28,11 @@ pub(crate) fn start(listener: TcpListener) -> io::Result<()> {
         for outer in listener.incoming().flatten() {
             let slot = open.clone();
             if Arc::strong_count(&open) <= MAX_CONNECTIONS {
-                let _ =
-                    thread::Builder::new().spawn(move || relay(&outer, port).map(|()| drop(slot)));
+                let _ = small_thread().spawn(move || relay(&outer, port).map(|()| drop(slot)));
             }
         }
     };
-    thread::Builder::new().spawn(accept).map(drop)
+    small_thread().spawn(accept).map(drop)
 }
 
 fn relay(outer: &TcpStream, port: u16) -> io::Result<()> {
@@ -47,8 +48,6 @@ fn relay(outer: &TcpStream, port: u16) -> io::Result<()> {
         });
     };
     thread::scope(|scope| {
-        thread::Builder::new()
-            .spawn_scoped(scope, || copy(inner, outer))
-            .map(|_| copy(outer, inner))
+        small_thread().spawn_scoped(scope, || copy(inner, outer)).map(|_| copy(outer, inner))
     })
 }

@@ -41,3 +41,8 @@ pub use rules::landlock_abi;
 pub use spawn::{Spawned, check, spawn};
 pub use sys::{detach, release_memory, share_one_heap};
 pub use system::{NAMESERVER, SYSTEM_PATH, is_system};
+
+/// An init may have hundreds, and their stacks count against its limit on memory.
+fn small_thread() -> std::thread::Builder {
+    std::thread::Builder::new().stack_size(128 << 10)
+}

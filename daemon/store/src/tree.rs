@@ -92,3 +92,29 @@ fn digest_of(path: &Path, status: &Metadata) -> io::Result<Digest> {
     }
     Ok(hasher.finish())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    use super::*;
+
+    /// Locks hold such digests, so a change to this one would stop every installed server.
+    #[test]
+    fn a_folder_has_the_digest_that_locks_were_written_with() {
+        let folder = tempfile::tempdir().unwrap();
+        let at = |name: &str| folder.path().join(name);
+        fs::create_dir_all(at("a/empty")).unwrap();
+        for name in ["a/b", "a.b", "a-b", "Z", "é", "run", "left out"] {
+            fs::write(at(name), name).unwrap();
+        }
+        fs::set_permissions(at("run"), PermissionsExt::from_mode(0o755)).unwrap();
+        symlink("a/b", at("link")).unwrap();
+        let (digest, _) = Manifest::scan(folder.path(), &[at("left out")], None).unwrap();
+        assert_eq!(
+            digest.to_string(),
+            "bdeb24ab805ca0dbab3a82c9e4903e90cb5bdeb89c8f98f1778a9282e8bf7a8b"
+        );
+    }
+}

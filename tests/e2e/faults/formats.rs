@@ -95,6 +95,7 @@ fn the_program_takes_up_where_the_samples_left_off() {
     let records = world.ok(&["audit", "--json", "--lines", "100"]);
     assert_eq!(records, world.read(".local/state/mcpctl/audit/00000001.jsonl"));
     assert_eq!(world.ok(&["call", "remote__act"]), "Done.\n");
+    has(world.ok(&["verify", "minisign"]), "ok minisign");
     assert!(world.json(&["status"])["daemon"]["http"].is_string());
 
     // What an edit had dropped is known from the observed file alone, once the server's is broken.

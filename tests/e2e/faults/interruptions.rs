@@ -13,6 +13,8 @@ use crate::support::{Ran, World};
 
 /// Inside the test's own mount namespace, the folder of a small file system.
 const DISK: &str = "MCPCTL_TEST_DISK";
+/// Set to try every fault on every command, which takes some minutes.
+const THOROUGH: &str = "MCPCTL_ALL_FAULTS";
 const PAGE: u64 = 4096;
 const FOLDERS: &str = ".config .local .cursor";
 
@@ -59,51 +61,65 @@ const OF_HOSTS: Story = &[
 
 #[test]
 fn a_killed_change_to_a_server_is_wholly_old_or_new() {
-    interrupt(&furnished(World::new()), OF_A_SERVER, &KILLS);
+    interrupt(&furnished(World::new()), OF_A_SERVER, kills(2));
 }
 
 #[test]
 fn a_killed_change_to_hosts_is_wholly_old_or_new() {
-    interrupt(&furnished(World::new()), OF_HOSTS, &KILLS);
+    interrupt(&furnished(World::new()), OF_HOSTS, kills(2));
 }
 
 #[test]
 fn a_killed_change_of_version_is_wholly_old_or_new() {
-    let registry = Registry::new(&[python_server("1", &[])]);
+    change_versions(World::new(), kills(1));
+}
+
+#[test]
+fn a_killed_login_is_whole_or_absent() {
+    log_in(furnished(World::new()), kills(1));
+}
+
+fn change_versions(world: World, faults: &[Fault]) {
+    let registry = Registry::for_user(world, &[python_server("1", &[]), python_server("2", &[])]);
     registry.world.mkdir(".cursor");
-    registry.world.add("p", &[], &["uvx", "sample==1"]);
-    registry.publish(&[python_server("1", &[]), python_server("2", &[])]);
     let refresh =
         format!("roots --refresh --mirror {}/tuf --root registry/root.json", registry.url);
     let story = [
+        ("add p -- uvx sample==1", SERVER),
         ("update p", "mcpctl list"),
         ("approve p", SERVER),
         ("rollback p", SERVER),
         ("roots --reset", ROOTS),
         (&refresh, ROOTS),
     ];
-    interrupt(&registry.world, &story, &KILLS[..1]);
+    interrupt(&registry.world, &story, faults);
 }
 
-#[test]
-fn a_killed_login_is_whole_or_absent() {
-    let mut world = furnished(World::new());
-    let mock = Mock::start(&world, json!({"era": "Legacy", "epoch": 1}));
+fn log_in(mut world: World, faults: &[Fault]) {
+    let elsewhere = World::new();
+    let mock = Mock::start(&elsewhere, json!({"era": "Legacy", "epoch": 1}));
     world.add_remote("p", &mock.url, &[]);
     world.sh("rm .local/share/mcpctl/logins/p.json");
     world.variables.push(("BROWSER".into(), BROWSER.into()));
-    interrupt(&world, &[("login p", "mcpctl call p__act; mcpctl shutdown")], &KILLS[..1]);
+    interrupt(&world, &[("login p", "mcpctl call p__act; mcpctl shutdown")], faults);
 }
 
 #[test]
 fn a_full_disk_leaves_each_change_wholly_old_or_new() {
     if let Some(disk) = env::var_os(DISK) {
-        interrupt(&furnished(World::under(&disk)), OF_A_SERVER, &[Fault::FullDisk]);
-        return interrupt(&furnished(World::under(&disk)), OF_HOSTS, &[Fault::FullDisk]);
+        interrupt(&furnished(World::under(&disk)), OF_A_SERVER, &[Fault::FullDisk(1)]);
+        interrupt(&furnished(World::under(&disk)), OF_HOSTS, &[Fault::FullDisk(1)]);
+        log_in(furnished(World::under(&disk)), &[Fault::FullDisk(1)]);
+        if env::var_os(THOROUGH).is_some() {
+            let (world, elsewhere) = (World::under(&disk), World::new());
+            world.sh(&format!("ln -s '{}' registry", elsewhere.mkdir("registry")));
+            change_versions(world, &[Fault::FullDisk(3)]);
+        }
+        return;
     }
     // A thread cannot enter a user namespace, so the test is started again as a process.
     let (world, mut again) = (World::new(), Command::new("unshare"));
-    let enter = r#"mount -t tmpfs -o size=2m disk "$1"
+    let enter = r#"mount -t tmpfs -o size=8m disk "$1"
         exec unshare --map-user="$2" --map-group="$3" "${@:4}""#;
     again.args(["-rm", "bash", "-ec", enter, "bash", &world.mkdir("disk")]);
     again.args(world.sh("id -u; id -g").lines()).env(DISK, world.path("disk"));
@@ -135,10 +151,15 @@ fn furnished(world: World) -> World {
 enum Fault {
     /// Just before a system call of this family.
     Kill(&'static str),
-    FullDisk,
+    /// So many pages more are left free each time.
+    FullDisk(u64),
 }
 
-const KILLS: [Fault; 2] = [Fault::Kill("/^rename"), Fault::Kill("/^unlink")];
+static KILLS: [Fault; 3] = [Fault::Kill("/^rename"), Fault::Kill("/^unlink"), Fault::Kill("write")];
+
+fn kills(usual: usize) -> &'static [Fault] {
+    if env::var_os(THOROUGH).is_some() { &KILLS } else { &KILLS[..usual] }
+}
 
 impl Fault {
     /// Runs the command with room for so many calls or pages. False if that was enough.
@@ -159,8 +180,11 @@ impl Fault {
                 );
                 !ran.status.success()
             }
-            Fault::FullDisk => {
-                world.sh(&format!("! cat /dev/zero >filler; truncate -s -{} filler", room * PAGE));
+            Fault::FullDisk(step) => {
+                world.sh(&format!(
+                    "! cat /dev/zero >filler; truncate -s -{} filler",
+                    room * step * PAGE
+                ));
                 let ran = run("");
                 fs::remove_file(world.path("filler")).unwrap();
                 if !ran.status.success() {

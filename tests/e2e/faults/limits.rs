@@ -1,18 +1,32 @@
-//! Past each limit comes a refusal that names it, from a daemon whose memory is capped.
+//! Past each limit comes a refusal that names it, from processes whose memory is capped.
 
 use serde_json::{Value, json};
 
 use crate::job::puppet::{PYTHON, has, tool};
 use crate::mcp::rig::with_puppet;
-use crate::support::{Era, Host, Ran, World, eventually};
+use crate::support::{Era, Host, PATIENCE, Ran, World, eventually};
 
 const MEMORY: usize = 512 << 20;
 
-/// A host, once its daemon would abort at more than [`MEMORY`].
+/// Makes the daemon abort at more than [`MEMORY`].
+pub fn cap_daemon(world: &World) {
+    world.sh(&format!("prlimit --pid {} --data={MEMORY}:", world.daemon_pid().unwrap()));
+}
+
+/// A host whose bridge and daemon are capped.
 pub fn capped_host(world: &World, era: Era) -> Host {
     let host = world.host(era);
-    world.sh(&format!("prlimit --pid {} --data={MEMORY}:", world.daemon_pid().unwrap()));
+    world.sh(&format!("prlimit --pid {} --data={MEMORY}:", host.child.id()));
+    cap_daemon(world);
     host
+}
+
+/// Runs mcpctl with its memory and time capped, and returns all that it printed.
+#[track_caller]
+fn capped(world: &World, arguments: &[&str], status: i32) -> String {
+    let caps = [&PATIENCE.as_secs().to_string(), "prlimit", &format!("--data={MEMORY}:"), "mcpctl"];
+    let ran = Ran::of(world.program("timeout").args(caps).args(arguments)).expect(status);
+    ran.stdout + &ran.stderr
 }
 
 fn refusal_of(host: &mut Host, line: String) -> String {
@@ -64,8 +78,7 @@ fn lists_and_definitions_are_bounded() {
     let tools = tools.map(|text| serde_json::from_str::<Value>(&text).unwrap());
     let (script, offer) = (world.fixture("puppet.py"), world.offer(&json!({"tools": tools})));
     let add = ["add", "p", "--yes", "--read", "offer", "--", PYTHON, &script, &offer];
-    let Ran { stdout, stderr, .. } = Ran::of(&mut world.command(&add)).expect(0);
-    let (said, mut host) = (stdout + &stderr, capped_host(&world, Era::Legacy));
+    let (said, mut host) = (capped(&world, &add, 0), capped_host(&world, Era::Legacy));
     assert_eq!(host.tool_names(), ["p__deep-enough"]);
     has(&said, "nested more than 100 deep");
     has(&said, "larger than 1024 KiB");
@@ -79,8 +92,8 @@ fn lists_and_definitions_are_bounded() {
 
     let many = Vec::from_iter((0..10_001).map(|number| tool(&format!("t{number}"), "")));
     world.offer(&json!({"tools": many}));
-    has(world.fails(&["restart", "p"]), "limit of 10000 items");
-    has(world.fails(&["verify", "p"]), "limit of 10000 items");
+    has(capped(&world, &["restart", "p"], 1), "limit of 10000 items");
+    has(capped(&world, &["verify", "p"], 1), "limit of 10000 items");
 }
 
 #[test]

@@ -6,5 +6,5 @@ mod damage;
 mod evidence;
 mod formats;
 mod interruptions;
-mod limits;
+pub mod limits;
 mod queues;

@@ -1,7 +1,7 @@
 //! All that can pile up in the daemon is bounded: hosts, calls, questions, tasks and connections.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::os::unix::net::UnixStream;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -10,6 +10,7 @@ use serde_json::json;
 use super::limits::capped_host;
 use crate::job::puppet::{has, lacks};
 use crate::mcp::rig::{form, with_puppet};
+use crate::mcp::web::Web;
 use crate::support::{Era, PATIENCE, World, eventually};
 
 fn allow_many_descriptors() {
@@ -78,6 +79,40 @@ fn the_host_after_the_last_is_told_so() {
     has(visit().1, "at most 1024 hosts");
     others.pop();
     eventually("there is room again", || !visit().1.contains("hosts"));
+}
+
+#[test]
+fn the_http_connection_after_the_last_is_told_so() {
+    allow_many_descriptors();
+    let world = World::new();
+    let web = Web::start(&world);
+    let mut others = Vec::from_iter((1..4096).map(|_| TcpStream::connect(&web.address).unwrap()));
+    eventually("the last has room", || web.send("POST", &[], "{").status == 400);
+    let is_refused = || {
+        others.push(TcpStream::connect(&web.address).unwrap());
+        let mut reply = web.send("POST", &[], "{");
+        reply.status == 503
+            && reply.message().unwrap().to_string().contains("4096 HTTP connections")
+    };
+    eventually("the next is refused", is_refused);
+    drop(others);
+    eventually("there is room again", || web.send("POST", &[], "{").status == 400);
+}
+
+#[test]
+fn a_listening_port_has_bounded_connections() {
+    allow_many_descriptors();
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let world = World::new();
+    world.add_puppet(&["--listen", &port.to_string()]);
+    let mut host = capped_host(&world, Era::Legacy);
+    host.eval(&format!(
+        "listeners.append(socket.create_server(('127.0.0.1', {port}), backlog=300))"
+    ));
+    let mut streams = [(); 257].map(|()| TcpStream::connect(("127.0.0.1", port)).unwrap());
+    streams[256].set_read_timeout(Some(PATIENCE)).unwrap();
+    assert_eq!(streams[256].read(&mut [0]).unwrap(), 0);
+    assert_eq!(host.eval("len([listeners[0].accept() for _ in range(256)])"), "ok: 256");
 }
 
 #[test]

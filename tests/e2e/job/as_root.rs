@@ -132,6 +132,11 @@ fn the_service_takes_over_from_a_daemon_started_on_demand() {
         [ "$(daemon)" != "$first" ]
         service_serves
         [ "$(unit NRestarts)" = 0 ]
+
+        # An interpreter that only the shell's PATH leads to.
+        mkdir -p .nvm/v1/bin; cp /usr/bin/python3 .nvm/v1/bin/python3
+        PATH=$PWD/.nvm/v1/bin:$PATH mcpctl add q --yes -- python3 code/puppet.py
+        mcpctl call q__run code=sys.executable | grep -F .nvm/v1/bin/python3
         "#,
     );
 }

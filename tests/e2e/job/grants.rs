@@ -121,6 +121,15 @@ fn mcpctls_own_files_cannot_be_granted() {
 }
 
 #[test]
+fn parts_of_etc_can_be_granted_but_not_all_of_it() {
+    let world = World::new();
+    world.add_puppet(&[]);
+    has(world.fails(&["allow", "p", "--yes", "--read", "/etc"]), "name lookups");
+    world.ok(&["allow", "p", "--yes", "--read", "/etc/shells"]);
+    has(world.eval("read('/etc/shells')"), "/bin/sh");
+}
+
+#[test]
 fn a_server_added_later_is_read_only_too() {
     let world = World::new();
     let other = world.write("desk/server.py", fs::read(world.fixture("puppet.py")).unwrap());

@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::rig::{ERAS, count_processes, with_puppet};
+use crate::faults::limits::capped_host;
 use crate::support::{Era, Host, World, descendants, eventually};
 
 #[test]
@@ -46,7 +47,7 @@ fn fifty_hosts_with_the_same_ids_and_tokens_get_only_their_own_messages() {
 #[test]
 fn a_host_that_stops_reading_is_cut_off_and_stalls_nobody() {
     let world = with_puppet(Era::Modern, "");
-    let (mut deaf, mut other) = (world.host(Era::Legacy), world.host(Era::Modern));
+    let (mut deaf, mut other) = (world.host(Era::Legacy), capped_host(&world, Era::Modern));
     let process = other.identity();
     let call = json!({"name": "p__echo", "arguments": {"say": "x", "times": 1 << 20}});
     let calls: Vec<_> = (0..80).map(|_| deaf.begin("tools/call", call.clone())).collect();
@@ -65,7 +66,7 @@ fn a_server_that_floods_costs_its_host_no_connection() {
         let world = with_puppet(Era::Legacy, "");
         world.puppet("calm", Era::Modern.revision(), &[]);
         let mut host = world.host_with(Era::Legacy, json!({"elicitation": {}}));
-        let mut other = world.host(Era::Modern);
+        let mut other = capped_host(&world, Era::Modern);
         let arguments = json!({"megabytes": 80, "questions": questions});
         let call =
             json!({"name": "p__flood", "arguments": arguments, "_meta": {"progressToken": 1}});

@@ -7,6 +7,7 @@ use std::{io, thread};
 
 use serde_json::Value;
 
+use crate::faults::limits::cap_daemon;
 use crate::support::{PATIENCE, World, eventually};
 
 pub struct Web {
@@ -29,6 +30,7 @@ impl Web {
         let daemon = command.stderr(Stdio::null()).spawn().unwrap();
         let address = || world.json(&["status"])["daemon"]["http"].as_str().map(str::to_owned);
         eventually("the daemon listens", || address().is_some());
+        cap_daemon(world);
         Self { daemon, address: address().unwrap(), token }
     }
 

@@ -19,7 +19,10 @@ pub struct Registry {
 
 impl Registry {
     pub fn new(catalog: &[Value]) -> Self {
-        let mut world = World::new();
+        Self::for_user(World::new(), catalog)
+    }
+
+    pub fn for_user(mut world: World, catalog: &[Value]) -> Self {
         let mut server = world.program(tool("python/bin/python"));
         server
             .arg("-B")

@@ -20,7 +20,6 @@ pub(crate) use paths::{CALLS as PATH_CALLS, Use, may_create};
 pub(crate) use signals::CALLS as SIGNAL_CALLS;
 
 const MAX_THREADS: usize = 256;
-const THREAD_STACK: usize = 128 << 10;
 
 pub(crate) struct Mediator {
     pub listener: Listener,
@@ -57,7 +56,7 @@ impl Mediator {
             mediator.threads.fetch_sub(1, Ordering::Relaxed);
         };
         let has_room = self.threads.fetch_add(1, Ordering::Relaxed) < MAX_THREADS;
-        if !has_room || std::thread::Builder::new().stack_size(THREAD_STACK).spawn(run).is_err() {
+        if !has_room || crate::small_thread().spawn(run).is_err() {
             self.threads.fetch_sub(1, Ordering::Relaxed);
             self.listener.answer(&call, Verdict::Done(Err(Errno::ENOBUFS.into())));
         }

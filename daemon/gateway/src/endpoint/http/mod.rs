@@ -1,35 +1,27 @@
 //! Streamable HTTP at `/mcp`, for both eras.
 
 mod body;
+mod connections;
 mod guard;
 mod headers;
 mod hosts;
 
 use std::cell::RefCell;
-use std::convert::Infallible;
 use std::rc::Rc;
-use std::time::Duration;
 
 use http_body_util::{BodyExt, Limited};
 use hyper::body::{Body as _, Incoming};
 use hyper::header::{ALLOW, HeaderValue, WWW_AUTHENTICATE};
 use hyper::http::request::Parts;
-use hyper::server::conn::http1;
 use hyper::{Method, Request, Response, StatusCode};
-use hyper_util::rt::{TokioIo, TokioTimer};
 use mcpctl_protocol::{Era, MAX_MESSAGE, Message, RpcError, Skim, batch, compose};
 use mcpctl_store::Token;
-use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
-use tokio::task::spawn_local;
 
 use self::body::{Body, Exchange};
+pub use self::connections::serve;
 use self::hosts::Hosts;
 use crate::state::State;
 
-const MAX_CONNECTIONS: usize = 4096;
-/// Also how long a kept-alive connection may sit idle.
-const HEADER_PATIENCE: Duration = Duration::from_secs(120);
 const SESSION: &str = "mcp-session-id";
 
 struct Endpoint {
@@ -70,37 +62,6 @@ impl Refusal {
         };
         response.headers_mut().insert(name, HeaderValue::from_static(value));
         response
-    }
-}
-
-pub async fn serve(state: Rc<State>, listener: TcpListener) {
-    let endpoint = Rc::new(Endpoint { state, hosts: RefCell::default() });
-    spawn_local(hosts::expire(endpoint.clone()));
-    let slots = std::sync::Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    while let Ok(slot) = slots.clone().acquire_owned().await {
-        let stream = match listener.accept().await {
-            Ok((stream, _)) => stream,
-            Err(error) => {
-                super::rest_after(error).await;
-                continue;
-            }
-        };
-        let _ = stream.set_nodelay(true);
-        let endpoint = endpoint.clone();
-        let service = hyper::service::service_fn(move |request| {
-            let endpoint = endpoint.clone();
-            async move {
-                Ok::<_, Infallible>(
-                    endpoint.handle(request).await.unwrap_or_else(Refusal::into_response),
-                )
-            }
-        });
-        spawn_local(async move {
-            let mut builder = http1::Builder::new();
-            builder.timer(TokioTimer::new()).header_read_timeout(HEADER_PATIENCE);
-            let _ = builder.serve_connection(TokioIo::new(stream), service).await;
-            drop(slot);
-        });
     }
 }
 
