@@ -26,8 +26,8 @@ pub(crate) fn start(listener: TcpListener) -> io::Result<()> {
     let accept = move || {
         let open = Arc::new(());
         for outer in listener.incoming().flatten() {
-            let slot = open.clone();
             if Arc::strong_count(&open) <= MAX_CONNECTIONS {
+                let slot = open.clone();
                 let _ = small_thread().spawn(move || relay(&outer, port).map(|()| drop(slot)));
             }
         }
