@@ -38,6 +38,28 @@ pub fn take_from_variables(policy: &mut Policy, found: &mut Values) {
     }
 }
 
+/// Runs `take` so that it makes up no key that `spec` has a use for.
+pub fn apart_from<T>(spec: &Spec, take: impl FnOnce(&mut Values) -> T) -> (T, Values) {
+    // Each stands for itself, so that a text which refers to one still does once it is filled.
+    let used = spec.secrets().into_iter().map(|key| (key.to_owned(), secrets::reference(key)));
+    let mut found = Values::from_iter(used);
+    let taken = take(&mut found);
+    found.retain(|key, value| *value != secrets::reference(key));
+    (taken, found)
+}
+
+/// Names are printed, and a server's file with a bad one cannot be read. None is repeated here,
+/// since it may be a value.
+pub fn check_names(spec: &Spec) -> Outcome {
+    if !spec.secrets().into_iter().all(secrets::is_key) {
+        return Err(Failure::new("a secret's name is up to 128 letters, digits and `_`"));
+    }
+    if spec.policy.env.keys().any(|key| key.is_empty() || key.contains(['=', '\0'])) {
+        return Err(Failure::new("a variable's name is empty, or holds `=` or a NUL"));
+    }
+    Ok(())
+}
+
 /// Returns whether any was found.
 pub fn take_from_arguments(command: &mut [String], found: &mut Values) -> Outcome<bool> {
     let (runner, arguments) = command.split_at_mut(Line::parse(command)?.arguments_from);
@@ -91,7 +113,8 @@ pub fn take_json(word: &mut String, found: &mut Values) {
     if let Some(start) = word.find('{')
         && serde_json::from_str(&word[start..]).is_ok_and(|value| holds_token("", &value))
     {
-        let key = format!("SETTINGS_{}", found.len() + 1);
+        let mut keys = (1..).map(|number| format!("SETTINGS_{number}"));
+        let key = keys.find(|key| !found.contains_key(key)).unwrap_or_default();
         let value = secrets::fill(&word.split_off(start), found);
         word.push_str(&secrets::reference(&key));
         found.insert(key, value);

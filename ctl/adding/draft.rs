@@ -57,6 +57,7 @@ impl Draft {
         policy: Option<&str>,
     ) -> Outcome<Self> {
         let (folders, mut spec) = (&context.folders, Spec { version: Spec::VERSION, ..named });
+        secrets::check_names(&spec)?;
         if let Some(remote) = remote::behind(&spec.command, &spec.policy.env, &mut secrets)? {
             (spec.remote, spec.command, spec.policy.env) =
                 (Some(remote), Vec::new(), Values::new());

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use mcpctl_packages::Line;
 use mcpctl_store::Registration;
 use mcpctl_trust::secrets::Values;
-use mcpctl_trust::{ServerName, Spec, bundled};
+use mcpctl_trust::{Policy, ServerName, Spec, bundled};
 
 use crate::adding::trial;
 use crate::context::Context;
@@ -28,10 +28,10 @@ pub fn run(context: &Context, Args { name, grants }: Args) -> Outcome {
     let folders = &context.folders;
     let Registration { spec, lock, .. } = folders.load(&name)?;
     let (launch, hidden) = (&lock.current.launch, folders.hidden_resolved());
-    let (mut given, mut values) = (grants.to_grant(folders)?, Values::new());
+    let mut given = grants.to_grant(folders)?;
     let is_secret = |key: &&String| spec.policy.secrets.contains(*key);
     given.secrets.extend(given.env.keys().filter(is_secret).cloned().collect::<Vec<_>>());
-    secrets::take_from_variables(&mut given, &mut values);
+    let (outbound, mut values) = take_secrets(&name, &spec, &mut given)?;
     let is_hidden = |path: &Path| hidden.iter().any(|hidden| path.starts_with(hidden));
     // Inside a write grant, a read grant would take access away.
     given.read.retain(|path| spec.policy.access(path).is_none() || is_hidden(path));
@@ -56,8 +56,6 @@ pub fn run(context: &Context, Args { name, grants }: Args) -> Outcome {
     }
     given.expose_hooks |= spec.policy.expose_hooks;
     trial::settle_hooks(context, &mut given)?;
-    let outbound =
-        if given.net.is_empty() { Default::default() } else { secrets::outbound(&mut values) };
     let change = |spec: &mut Spec| {
         spec.policy.widen(&given);
         spec.outbound.extend(outbound.clone());
@@ -74,6 +72,31 @@ pub fn run(context: &Context, Args { name, grants }: Args) -> Outcome {
         ));
     }
     Ok(())
+}
+
+/// Returns the proxy settings that go with `given`, and the secrets of both. A stored secret is
+/// replaced only together with what refers to it.
+fn take_secrets(name: &ServerName, spec: &Spec, given: &mut Policy) -> Outcome<(Values, Values)> {
+    let has_net = !given.net.is_empty();
+    let outbound =
+        |found: &mut Values| if has_net { secrets::outbound(found) } else { Values::new() };
+    let (mut staying, replaced) = (spec.clone(), outbound(&mut Values::new()));
+    staying.policy.env.retain(|key, _| !given.env.contains_key(key));
+    staying.policy.secrets.retain(|key| !given.env.contains_key(key));
+    staying.outbound.retain(|key, _| !replaced.contains_key(key));
+    let (outbound, values) = secrets::apart_from(&staying, |found| {
+        secrets::take_from_variables(given, found);
+        outbound(found)
+    });
+    // A variable's secret has the variable's name, so it cannot give way.
+    let is_taken = |key: &&String| {
+        staying.secrets().contains(key.as_str()) && !spec.policy.secrets.contains(*key)
+    };
+    if let Some(key) = values.keys().find(is_taken) {
+        return Err(Failure::new(format!("`{name}` has another use for the secret {key}"))
+            .hint(format!("to change its value, run `mcpctl secret set {name} {key}`")));
+    }
+    Ok((outbound, values))
 }
 
 /// Such a server learns of other grants only from its roots, which its first call can outrun.

@@ -104,6 +104,7 @@ fn pasted_tokens_and_passwords_become_secrets() {
         "AWS_SECRET_ACCESS_KEY=/hush4K7MDENG+bPxRfiCYzEXAMPLEKEY0123456",
         "MIRRORS=https://plain.test,redis://:hush-5@one,redis://:hush-6@two",
         "LEVEL=plain-1",
+        r#"FIRST={"apiKey":"hush-15"}"#,
     ];
     let arguments = [
         "--token",
@@ -127,10 +128,17 @@ fn pasted_tokens_and_passwords_become_secrets() {
     lacks(&file, "hush");
     ["plain-1", "plain-2", "plain-3"].iter().for_each(|plain| has(&file, plain));
 
+    let later = ["LATER_TOKEN=hush-14", r#"SECOND={"apiKey":"hush-16"}"#, "URL=a://me:hush-17@db"];
+    let allow = ["allow", "p", "-e", later[0], "-e", later[1], "-e", later[2]];
+    lacks(world.ok(&allow), "hush");
+    // What is given again takes the place of its own secret, and of no other.
+    let stored = world.json(&["secret", "list"]);
+    world.ok(&allow);
+    assert_eq!(world.json(&["secret", "list"]), stored);
+    has(world.fails(&["allow", "p", "-e", "TOKEN=hush-18"]), "another use for the secret TOKEN");
     assert_eq!(world.eval("'|'.join(sys.argv[1:])"), format!("ok: {}", arguments.join("|")));
-    lacks(world.ok(&["allow", "p", "--env", "LATER_TOKEN=hush-14"]), "hush");
     let got = world.eval("[f'{key}={value}' for key, value in os.environ.items()]");
-    for variable in variables.iter().chain(&["LATER_TOKEN=hush-14"]) {
+    for variable in variables.iter().chain(&later) {
         has(&got, &format!("'{variable}'"));
     }
     assert_eq!(files_with(&world, "hush"), [FILE]);

@@ -102,6 +102,9 @@ fn a_file_gets_no_program_run_and_no_variable_sent_unasked() {
         (line("uvx --python ${here}/python sample"), "a Python by its path"),
         (line(&format!("npx mcp-remote {}", registry.url)), "mcp-remote in place of a URL"),
         (json!({"recipe": {"npm": {"packages": elsewhere}}}), "names more than versions"),
+        (json!({"spec": {"policy": {"secrets": ["A\u{1b}[2J"]}}}), "a secret's name"),
+        (line("npx @maker/sample '${secret:A\u{1b}[2J}'"), "a secret's name"),
+        (json!({"spec": {"policy": {"env": {"A=B": "c"}}}}), "a variable's name"),
         (
             json!({"packages": [], "spec": {"command": [], "remote": remote}}),
             "your variable CLOUD_TOKEN",
