@@ -30,7 +30,7 @@ use clap::Parser;
 struct Cli {
     #[command(subcommand)]
     verb: verbs::Verb,
-    /// Answer yes to every question
+    /// Agree without being asked, except to high risks and to changes of signer
     #[arg(long, short, global = true)]
     yes: bool,
 }
@@ -47,7 +47,12 @@ fn main() -> ExitCode {
     completion::answer_shell();
     match verbs::Resident::try_parse() {
         Ok(verb) => run(false, |context| verb.run(context)),
-        Err(_) => run_line(Cli::parse()),
+        Err(_) => match Cli::try_parse() {
+            Ok(cli) => run_line(cli),
+            Err(error) => {
+                verbs::explain_slip(&error).map_or_else(|| error.exit(), |it| it.report())
+            }
+        },
     }
 }
 

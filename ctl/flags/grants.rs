@@ -43,9 +43,6 @@ pub struct Grants {
 impl Grants {
     /// What the flags give, checked and in canonical form.
     pub fn to_grant(&self, folders: &Folders) -> Outcome<Policy> {
-        let all = |paths: &[PathBuf], access| {
-            paths.iter().map(|path| folders.grantable(path, access)).collect::<Result<_, _>>()
-        };
         let variable = |text: &String| match text.split_once('=') {
             Some(("", _)) => Err(Failure::usage("`--env` takes KEY=VALUE")),
             Some((key, value)) => Ok((key.to_owned(), value.to_owned())),
@@ -56,17 +53,14 @@ impl Grants {
                 })?,
             )),
         };
-        Ok(Policy {
-            read: all(&self.read, Access::Read)?,
-            write: all(&self.write, Access::Write)?,
-            sockets: self
-                .socket
-                .iter()
-                .map(|path| folders.grantable_socket(path))
-                .collect::<Result<_, _>>()?,
+        let mut policy = Policy {
+            read: self.read.iter().cloned().collect(),
+            write: self.write.iter().cloned().collect(),
+            sockets: self.socket.iter().cloned().collect(),
             env: self.env.iter().map(variable).collect::<Outcome<_>>()?,
             ..self.pathless()?
-        })
+        };
+        settle_paths(folders, &mut policy).map(|()| policy)
     }
 
     /// What the flags take from `held`. A path need not exist any more.
@@ -114,4 +108,14 @@ impl Grants {
             ..Policy::default()
         })
     }
+}
+
+/// Checks that each path can be granted, and makes it canonical.
+pub fn settle_paths(folders: &Folders, policy: &mut Policy) -> Outcome {
+    for (paths, access) in [(&mut policy.read, Access::Read), (&mut policy.write, Access::Write)] {
+        *paths = paths.iter().map(|it| folders.grantable(it, access)).collect::<Result<_, _>>()?;
+    }
+    let sockets = policy.sockets.iter().map(|path| folders.grantable_socket(path));
+    policy.sockets = sockets.collect::<Result<_, _>>()?;
+    Ok(())
 }

@@ -4,7 +4,7 @@ mod grants;
 mod selection;
 mod signature;
 
-pub use grants::Grants;
+pub use grants::{Grants, settle_paths};
 pub use selection::Selection;
 pub use signature::SignatureFlags;
 

@@ -14,6 +14,7 @@ use crate::adding::trial;
 use crate::context::{Context, in_parallel};
 use crate::failure::{Failure, Outcome};
 use crate::render::{count, say};
+use crate::team::vetting;
 
 /// They mostly wait for a registry.
 const INSTALLS_AT_ONCE: usize = 6;
@@ -32,6 +33,12 @@ pub fn install_and_show<'a>(
             let notes = std::mem::take(&mut candidate.draft.notes);
             candidate.show(context)?;
             report::origins(context, &sources, &candidate.draft.spec, &notes);
+            if context.yes
+                && sources.iter().all(|entry| entry.is_foreign)
+                && let Some(key) = vetting::variable_taken(context, &candidate)?
+            {
+                return Err(proposal::not_given_unasked(&format!("${key}")));
+            }
             candidate.complete_secrets(context)?;
             trial::settle_hooks(context, &mut candidate.draft.spec.policy)?;
             Ok(candidate)

@@ -43,7 +43,8 @@ pub fn show(surveys: &[Survey], plan: &Plan, edits: &Edits, units: bool) -> Outc
     let changes = edits.files.iter().map(|it| {
         let add = it.add.as_ref().map(|it| json!({ "command": it.program, "args": it.arguments }));
         let remove = Value::from_iter(it.remove.iter().map(|entry| entry.name.as_str()));
-        json!({ "host": it.host.id, "file": it.file.to_string_lossy(), "remove": remove, "add": add })
+        let repair = Value::from_iter(it.repair.iter().map(|(entry, _)| entry.name.as_str()));
+        json!({ "host": it.host.id, "file": it.file.to_string_lossy(), "remove": remove, "add": add, "repair": repair })
     });
     let profiles = edits.profiles.iter().map(|it| {
         let off = it.off.iter().map(|(name, project)| {

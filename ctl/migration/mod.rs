@@ -10,7 +10,7 @@ pub mod switches;
 pub mod undo;
 pub mod units;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use mcpctl_hosts::{HOSTS, Host, Journal, Survey, User};
@@ -35,11 +35,17 @@ pub struct Steps<'a> {
 
 pub fn run(context: &Context, user: &User, surveys: &[Survey], steps: Steps) -> Outcome {
     let mut plan = Plan::new(context, surveys, &steps)?;
-    let pointer = Pointer::new(context, if steps.point { surveys } else { &[] })?;
+    let pointer = Pointer::new(context, surveys)?;
+    let edits_for = if steps.point { Pointer::edits } else { Pointer::warnings_only };
     let units = steps.units.then(|| units::Manager::find(context, user)).flatten();
     let units = units.filter(|manager| !manager.is_set_up());
     if steps.json {
-        return json::show(surveys, &plan, &pointer.edits(context, &plan.moved()), units.is_some());
+        return json::show(
+            surveys,
+            &plan,
+            &edits_for(&pointer, context, &plan.moved()),
+            units.is_some(),
+        );
     }
 
     report::hosts(context, surveys);
@@ -50,7 +56,8 @@ pub fn run(context: &Context, user: &User, surveys: &[Survey], steps: Steps) -> 
         candidates = arrival::install_and_show(context, &mut plan);
     }
     let arriving = candidates.iter().flat_map(|(sources, it)| Moved::all(sources, &it.draft));
-    let edits = pointer.edits(context, &Vec::from_iter(plan.moved().into_iter().chain(arriving)));
+    let edits =
+        edits_for(&pointer, context, &Vec::from_iter(plan.moved().into_iter().chain(arriving)));
     report::known(context, &plan);
     report::left(context, &plan.left);
     report::changes(context, &edits, units.is_some());
@@ -71,7 +78,7 @@ pub fn run(context: &Context, user: &User, surveys: &[Survey], steps: Steps) -> 
             }
         })?;
         arrival::try_and_register(context, candidates, &mut plan);
-        let edits = pointer.edits(context, &plan.moved());
+        let edits = edits_for(&pointer, context, &plan.moved());
         let pointed = pointing::apply(context, &edits);
         units.iter().for_each(units::Manager::set_up);
         report::left(context, &plan.left[shown..]);
@@ -127,11 +134,8 @@ fn journal(context: &Context) -> Journal {
     Journal(context.folders.data.join("hosts"))
 }
 
-/// With `~` for the home folder, wherever in the text it stands.
 pub fn short(context: &Context, text: impl std::fmt::Display) -> String {
-    let home = PathBuf::from_iter([&context.folders.home, Path::new("")]);
-    let (home, text) = (home.to_string_lossy(), crate::render::visible(text));
-    if home == "/" { text } else { text.replace(&*home, "~/") }
+    crate::render::short(&context.folders.home, text)
 }
 
 impl From<mcpctl_hosts::Error> for Failure {

@@ -1,5 +1,8 @@
 //! Sorts the hosts' entries into new servers, those that mcpctl has, and those that must stay.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
 use mcpctl_hosts::{Entry, Survey};
 use mcpctl_store::Registration;
 use mcpctl_trust::{Kind, ServerName, Spec};
@@ -31,14 +34,16 @@ pub struct Moved<'a> {
     pub name: ServerName,
     /// In mcpctl.
     pub is_enabled: bool,
-    /// In mcpctl, it is not kept to some projects.
-    pub is_everywhere: bool,
+    /// In mcpctl, the projects that it is kept to, if any.
+    pub only_in: BTreeSet<PathBuf>,
+    /// The tools that the entry hides, and that mcpctl has not blocked.
+    pub hidden: Vec<String>,
 }
 
 impl<'a> Moved<'a> {
     fn to(entry: &'a Entry, name: &ServerName, spec: &Spec) -> Self {
-        let (is_enabled, is_everywhere) = (!spec.disabled, spec.only_in.is_empty());
-        Self { entry, name: name.clone(), is_enabled, is_everywhere }
+        let (is_enabled, only_in) = (!spec.disabled, spec.only_in.clone());
+        Self { entry, name: name.clone(), is_enabled, only_in, hidden: Vec::new() }
     }
 
     pub fn all(sources: &Sources<'a>, draft: &Draft) -> Vec<Self> {
@@ -95,8 +100,7 @@ impl<'a> Plan<'a> {
         let mut same = Vec::from_iter(registered.iter().filter(|it| is_same(context, &draft, it)));
         same.retain(|it| entry.disabled || covers(&it.spec, &draft.spec));
         if let Some(registration) = same.first() {
-            check_equal_reach(entry, registration)?;
-            self.known.push(Moved::to(entry, &registration.name, &registration.spec));
+            self.known.push(to_registered(entry, registration)?);
         } else if !steps.import {
             return Err(Failure::new("mcpctl does not have it; see `mcpctl import`"));
         } else if let Some((sources, twin)) = self.new.iter_mut().find(|(_, other)| {
@@ -107,6 +111,10 @@ impl<'a> Plan<'a> {
                 draft.notes.into_iter().filter(|it| !twin.notes.contains(it)),
             ));
         } else {
+            let taken = entry.server.iter().flat_map(|server| &server.taken).next();
+            if let Some(source) = taken.filter(|_| context.yes && entry.is_foreign) {
+                return Err(proposal::not_given_unasked(source));
+            }
             self.new.push((vec![entry], draft));
         }
         Ok(())
@@ -186,25 +194,22 @@ fn covers(registered: &Spec, wanted: &Spec) -> bool {
 }
 
 /// A server that mcpctl has already must neither go missing nor offer what the host hides.
-fn check_equal_reach(
-    entry: &Entry,
-    Registration { name, spec, lock, .. }: &Registration,
-) -> Outcome {
-    let pins = &lock.current.pins;
-    let mut offered =
-        pins.approved.iter().map(|pin| &pin.key).filter(|key| !pins.blocked.contains(key));
-    if let Some(key) = offered.find(|key| key.kind == Kind::Tool && entry.filter.hides(&key.name)) {
-        let tool = &key.name;
-        return Err(Failure::new(format!(
-            "the host hides a tool that `{name}` offers; run `mcpctl block {name} --tool {tool}` first"
-        )));
-    }
+fn to_registered<'a>(
+    entry: &'a Entry,
+    Registration { name, spec, lock, observed, .. }: &Registration,
+) -> Outcome<Moved<'a>> {
     if spec.disabled && !entry.disabled {
         return Err(Failure::new(format!(
             "mcpctl has it, disabled; run `mcpctl enable {name}` first"
         )));
     }
-    Ok(())
+    let pins = &lock.current.pins;
+    let keys = pins.approved.iter().map(|pin| &pin.key);
+    let keys = keys.chain(observed.findings.iter().map(|finding| &finding.key));
+    let tools = keys.filter(|key| key.kind == Kind::Tool && !pins.blocked.contains(key));
+    let hidden =
+        tools.map(|key| key.name.to_string()).filter(|it| entry.filter.hides(it)).collect();
+    Ok(Moved { hidden, ..Moved::to(entry, name, spec) })
 }
 
 /// It is offered wherever one of its entries was.

@@ -22,7 +22,7 @@ pub struct Pointer<'a> {
 pub struct Edits<'a> {
     pub files: Vec<Change<'a>>,
     pub profiles: Vec<Switches<'a>>,
-    /// Where a host will be offered what it had turned off.
+    /// Where a host will be offered what it had turned off, each with what to run.
     pub warnings: Vec<String>,
 }
 
@@ -33,6 +33,13 @@ impl<'a> Pointer<'a> {
         let env =
             moved.map(|(name, value)| (name.into(), value.to_string_lossy().into())).collect();
         Ok(Self { surveys, bridge: Bridge { program: program()?, arguments: Vec::new(), env } })
+    }
+
+    /// For a command that edits no host: where `install` is needed to keep something off.
+    pub fn warnings_only(&self, context: &Context, moved: &[Moved<'a>]) -> Edits<'a> {
+        let hosts = self.surveys.iter().filter(|survey| !survey.files.is_empty());
+        let warnings = hosts.flat_map(|it| Switches::of(context, it, moved).until_installed());
+        Edits { warnings: warnings.collect(), ..Edits::default() }
     }
 
     /// A host's own files come first, so that it has mcpctl before a project loses a server.
@@ -51,10 +58,12 @@ impl<'a> Pointer<'a> {
                 let remove = leaving.clone().filter(|entry| entry.place.file == *file).collect();
                 edits.files.push(self.change(survey, file, remove, has_profile));
             }
-            edits.warnings.extend(switches.warnings());
+            let unswitched = edits.unswitched(survey).filter(|_| !switches.off.is_empty());
+            let unswitched = Vec::from_iter(unswitched.map(|bridge| switches.unheeded_by(bridge)));
+            edits.warnings.extend(unswitched.into_iter().chain(switches.warnings()));
             edits.profiles.extend((!switches.off.is_empty()).then_some(switches));
         }
-        edits.files.retain(|change| change.add.is_some() || !change.remove.is_empty());
+        edits.files.retain(|it| it.add.is_some() || !it.remove.is_empty() || !it.repair.is_empty());
         edits
     }
 
@@ -67,43 +76,51 @@ impl<'a> Pointer<'a> {
     ) -> Change<'a> {
         let (host, is_users) = (survey.host, survey.files.contains(file));
         let bridges = survey.bridges.iter().filter(|entry| entry.place.file == *file);
-        let bridges = bridges.filter(|entry| !is_users || entry.project.is_none());
-        let lacks_profile = |entry: &Entry| has_profile && entry.option(switches::OPTION).is_none();
-        let (stale, sound): (Vec<_>, Vec<_>) = bridges.partition(|entry| {
-            is_stale(entry) || (is_users && lacks_profile(entry) && entry.is_plain(&self.bridge))
+        let mut own = bridges.clone().filter(|entry| !is_users || entry.project.is_none());
+        let (first, is_alone) = (own.next(), own.next().is_none());
+        // Only one that loses nothing by it is written anew, to name the profile.
+        let replaced = first.filter(|entry| {
+            (is_users && is_alone && has_profile)
+                && (entry.option(switches::OPTION).is_none() && entry.is_plain(&self.bridge))
         });
-        let project = remove.first().or(stale.first()).and_then(|entry| entry.project.as_ref());
+        let project = remove.first().and_then(|entry| entry.project.as_ref());
         let project = project.filter(|_| !is_users && !host.starts_in_project());
 
-        let add = (sound.is_empty() && (is_users || project.is_some())).then(|| {
+        let is_missing = first.is_none() && (is_users || project.is_some());
+        let add = (is_missing || replaced.is_some()).then(|| {
             let mut arguments = Vec::from(["connect", "--max-name"].map(String::from));
             arguments.push(host.max_name.to_string());
             arguments.extend(
                 project.iter().flat_map(|it| ["--project".into(), it.display().to_string()]),
             );
             // What the user has chosen still holds.
-            if let Some(line) = stale.first().and_then(|entry| entry.command()) {
+            if let Some(line) = replaced.and_then(Entry::command) {
                 arguments = line[1..].to_vec();
             }
-            if stale.first().map_or(has_profile, |entry| lacks_profile(entry)) {
+            if has_profile {
                 arguments
                     .extend([switches::OPTION.into(), switches::profile_name(host).to_string()]);
             }
-            remove.extend(stale);
             Bridge { arguments, ..self.bridge.clone() }
         });
-        Change { host, file: file.clone(), remove, add }
+        remove.extend(replaced);
+        let stale = bridges.filter(|entry| is_stale(entry) && !has(&remove, entry));
+        let repair = stale.map(|entry| (entry, self.bridge.program.clone())).collect();
+        Change { host, file: file.clone(), remove, add, repair }
     }
+}
+
+fn has(entries: &[&Entry], entry: &Entry) -> bool {
+    entries.iter().any(|other| std::ptr::eq(*other, entry))
 }
 
 impl Edits<'_> {
     /// The host's entries for mcpctl that will not name its profile, since they are the user's.
-    pub fn unswitched<'a>(&self, survey: &'a Survey) -> impl Iterator<Item = &'a Entry> {
+    fn unswitched<'a>(&self, survey: &'a Survey) -> impl Iterator<Item = &'a Entry> {
         survey.bridges.iter().filter(|bridge| {
-            let mut replaced = self.files.iter().flat_map(|change| &change.remove);
             switches::has_users_profile(bridge)
                 || (bridge.option(switches::OPTION).is_none()
-                    && !replaced.any(|entry| std::ptr::eq(*entry, *bridge)))
+                    && !self.files.iter().any(|change| has(&change.remove, bridge)))
         })
     }
 }
@@ -158,5 +175,6 @@ pub fn is_shared(change: &Change) -> bool {
     let in_repository = |project: &Path| {
         change.file.starts_with(project) && project.ancestors().any(|it| it.join(".git").exists())
     };
-    change.remove.iter().filter_map(|entry| entry.project.as_deref()).any(in_repository)
+    let entries = change.remove.iter().chain(change.repair.iter().map(|(entry, _)| entry));
+    entries.filter_map(|entry| entry.project.as_deref()).any(in_repository)
 }

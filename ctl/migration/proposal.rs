@@ -86,6 +86,13 @@ pub fn draft(context: &Context, entry: &Entry, name: ServerName) -> Outcome<Draf
     Ok(draft)
 }
 
+/// For an entry that someone else may have written, and that names a variable or file of the user's.
+pub fn not_given_unasked(source: &str) -> Failure {
+    Failure::new(format!(
+        "someone else may have written it, so `--yes` does not give it {source}; leave out `--yes` to be asked"
+    ))
+}
+
 fn in_folder<T>(folder: &Path, work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
     let back = std::env::current_dir()?;
     std::env::set_current_dir(folder)

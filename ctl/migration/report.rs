@@ -110,11 +110,15 @@ pub fn changes(context: &Context, edits: &Edits, units: bool) {
             let line = access::command_line([&bridge.program].into_iter().chain(&bridge.arguments));
             say!("    {} {ENTRY}: {}", style("+").green(), short(context, line));
         }
+        for (entry, program) in &change.repair {
+            let (name, program) = (visible(&entry.name), short(context, program));
+            say!("    {} {name}: its program becomes {program}", style("~").yellow());
+        }
         if pointing::is_shared(change) {
             say!("    This is in a repository: commit it only if all who share it use mcpctl.");
         }
     }
-    edits.profiles.iter().for_each(|switches| profile(context, edits, switches));
+    edits.profiles.iter().for_each(|switches| profile(context, switches));
     edits.warnings.iter().for_each(|text| note(context, text));
     if units {
         say!("  systemd --user\n    {} mcpctl.service, mcpctl.socket", style("+").green());
@@ -124,19 +128,12 @@ pub fn changes(context: &Context, edits: &Edits, units: bool) {
     }
 }
 
-fn profile(context: &Context, edits: &Edits, Switches { survey, off, .. }: &Switches) {
+fn profile(context: &Context, Switches { survey, off, .. }: &Switches) {
     let (name, host) = (switches::profile_name(survey.host), survey.host.title);
     say!("  The profile {name} keeps off what is off in {host}");
     for (server, project) in off {
         let place = project.as_ref().map(|it| format!(" in {}", short(context, it.display())));
         say!("    {} {server}{}", style("-").red(), place.unwrap_or_default());
-    }
-    for bridge in edits.unswitched(survey) {
-        let place = &bridge.place;
-        let text = format!(
-            "your own entry at {place} is offered these until it has `--profile {name}`, or its profile denies them"
-        );
-        note(context, &text);
     }
 }
 

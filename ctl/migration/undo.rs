@@ -81,8 +81,8 @@ fn remove_bridges(
     let remove = |bridge: &mcpctl_hosts::Entry| {
         let file = bridge.place.file.clone();
         if !dry_run {
-            let change =
-                Change { host: survey.host, file: file.clone(), remove: vec![bridge], add: None };
+            let (host, remove, repair) = (survey.host, vec![bridge], Vec::new());
+            let change = Change { host, file: file.clone(), remove, add: None, repair };
             journal(context).apply_for_good(&change)?;
         }
         Ok(Undone { file, restored: Vec::new(), bridge_removed: true, displaced: Vec::new() })

@@ -1,6 +1,6 @@
 //! What a server runs, and what it can reach.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use console::style;
 use mcpctl_gateway::Confinement;
@@ -40,7 +40,7 @@ fn show_subject(folders: &Folders, spec: &Spec) {
         Some(remote) => field("url", &remote.url),
         None => field("command", command_line(&spec.command)),
     }
-    spec.only_in.iter().for_each(|project| field("only in", short(folders, project).display()));
+    spec.only_in.iter().for_each(|project| field("only in", short(folders, project)));
     if spec.unpinned {
         field("pins", "none: changes to its code and tools pass unseen");
     }
@@ -77,9 +77,9 @@ fn show_code(folders: &Folders, spec: &Spec, launch: &Launch) {
         } else {
             format!("sha256 {}", code.digest.short())
         };
-        field("code", format_args!("{} ({pin})", short(&code.path).display()));
+        field("code", format_args!("{} ({pin})", short(&code.path)));
     }
-    launch.runtimes.iter().for_each(|path| field("runtime", short(path).display()));
+    launch.runtimes.iter().for_each(|path| field("runtime", short(path)));
     super::packages::signer_lines(&launch.signer()).for_each(|line| field("signature", line));
     super::packages::summary(launch).into_iter().for_each(|counts| field("depends on", counts));
 }
@@ -93,9 +93,8 @@ pub fn tier(confinement: &Confinement) -> &'static str {
     }
 }
 
-fn short(folders: &Folders, path: &Path) -> PathBuf {
-    path.strip_prefix(&folders.home)
-        .map_or(path.to_owned(), |rest| Path::new("~").join(rest).components().collect())
+fn short(folders: &Folders, path: &Path) -> String {
+    super::short(&folders.home, path.display())
 }
 
 pub fn show_grants(folders: &Folders, spec: &Spec) {
@@ -134,7 +133,7 @@ fn show_local_grants(folders: &Folders, spec: &Spec) {
         };
         field(
             if access == Access::Write { "write" } else { "read" },
-            format_args!("{}{remark}", short(path).display()),
+            format_args!("{}{remark}", short(path)),
         );
     }
     field(
@@ -152,7 +151,7 @@ fn show_local_grants(folders: &Folders, spec: &Spec) {
     {
         field("proxy", proxy);
     }
-    policy.sockets.iter().for_each(|path| field("socket", short(path).display()));
+    policy.sockets.iter().for_each(|path| field("socket", short(path)));
     policy.listen.iter().for_each(|port| field("listens", format_args!("localhost:{port}")));
     show_secrets(spec);
     if policy.expose_hooks {

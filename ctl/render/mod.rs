@@ -8,6 +8,7 @@ pub mod state;
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 
 use console::{Alignment, measure_text_width, pad_str, style, truncate_str};
 use mcpctl_trust::invisible::is_invisible;
@@ -47,6 +48,29 @@ pub fn visible_lines(text: &str) -> impl Iterator<Item = String> {
     text.lines().map(|line| line.split('\t').map(visible).collect::<Vec<_>>().join("\t"))
 }
 
+/// As [`visible`], with `~` for the home folder wherever a path starts with it.
+pub fn short(home: &Path, text: impl Display) -> String {
+    let (home, text) = (visible(home.join("").display()), visible(text));
+    match home.trim_end_matches('/') {
+        "" => text,
+        bare if bare == text => "~".into(),
+        _ => replace_folder(&text, &home, "~/"),
+    }
+}
+
+/// Only where it is the start of a path, and a whole folder.
+pub fn replace_folder(text: &str, folder: &str, mark: &str) -> String {
+    let is_name = |each: char| each.is_alphanumeric() || "._-}".contains(each);
+    let (mut result, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once(folder) {
+        let ends = folder.ends_with('/') || !after.trim_start_matches('.').starts_with(is_name);
+        let is_whole = ends && !before.ends_with(is_name);
+        result.extend([before, if is_whole { mark } else { folder }]);
+        rest = after;
+    }
+    result + rest
+}
+
 pub fn json(value: &impl Serialize) -> Outcome {
     json_text(&serde_json::to_string_pretty(value)?);
     Ok(())
@@ -54,8 +78,13 @@ pub fn json(value: &impl Serialize) -> Outcome {
 
 /// The same JSON, with what a terminal would hide or obey written as escapes.
 pub fn json_text(text: &str) {
+    say!("{}", visible_json(text));
+}
+
+fn visible_json(text: &str) -> String {
     let mut shown = String::new();
-    for character in text.chars() {
+    // A carriage return can stand only between values, where it means nothing and has no escape.
+    for character in text.chars().filter(|character| *character != '\r') {
         if character > '~' && is_invisible(character) {
             shown.extend(
                 character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")),
@@ -64,7 +93,7 @@ pub fn json_text(text: &str) {
             shown.push(character);
         }
     }
-    say!("{shown}");
+    shown
 }
 
 /// The last column is cut to fit the terminal.
@@ -139,5 +168,13 @@ mod tests {
             visible("a\u{1b}[2K\r\n\u{202e}\u{e0041}\u{3164} é日"),
             r"a\u{1b}[2K\r\n\u{202e}\u{e0041}\u{3164} é日"
         );
+        assert_eq!(visible_json("[1,\r\"\\r\u{202e}\"]"), r#"[1,"\r\u202e"]"#);
+    }
+
+    #[test]
+    fn only_the_home_itself_is_shortened() {
+        let short = |text| short(Path::new("/home/a"), text);
+        assert_eq!(short("/home/a/x: /mnt/home/a/x /home/ab/x"), "~/x: /mnt/home/a/x /home/ab/x");
+        assert_eq!([short("/home/a"), short("/home/a b")], ["~", "/home/a b"]);
     }
 }

@@ -81,18 +81,7 @@ fn add(
 ) -> Outcome {
     vetting::refuse_own_tools(name, &spec)?;
     let (folders, policy) = (&context.folders, &mut spec.policy);
-    let place = |paths: &std::collections::BTreeSet<std::path::PathBuf>, access| {
-        paths.iter().map(|path| folders.grantable(path, access)).collect::<Result<_, _>>()
-    };
-    (policy.read, policy.write) = (
-        place(&policy.read, mcpctl_trust::Access::Read)?,
-        place(&policy.write, mcpctl_trust::Access::Write)?,
-    );
-    policy.sockets = policy
-        .sockets
-        .iter()
-        .map(|path| folders.grantable_socket(path))
-        .collect::<Result<_, _>>()?;
+    crate::flags::settle_paths(folders, policy)?;
     // Accepting exposed hooks is each user's own choice.
     (policy.expose_hooks, spec.outbound) = Default::default();
     if shared.git_identity {

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::context::Context;
 use crate::failure::Outcome;
+use crate::render::replace_folder;
 
 /// Each placeholder with its folder, the innermost first.
 pub struct Places(Vec<(&'static str, String)>);
@@ -41,19 +42,6 @@ impl Places {
         });
         places.fold(text.into(), |text, (_, (mark, folder))| replace_folder(&text, folder, mark))
     }
-}
-
-/// Only where it is the start of a path, and a whole folder.
-fn replace_folder(text: &str, folder: &str, mark: &str) -> String {
-    let is_name = |each: char| each.is_alphanumeric() || "._-}".contains(each);
-    let (mut result, mut rest) = (String::new(), text);
-    while let Some((before, after)) = rest.split_once(folder) {
-        let is_whole =
-            !before.ends_with(is_name) && !after.trim_start_matches('.').starts_with(is_name);
-        result.extend([before, if is_whole { mark } else { folder }]);
-        rest = after;
-    }
-    result + rest
 }
 
 fn rewrite(spec: &Spec, change: &dyn Fn(&str) -> String) -> Outcome<Spec> {

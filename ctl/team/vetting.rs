@@ -38,15 +38,24 @@ pub fn refuse_own_tools(name: &ServerName, spec: &Spec) -> Outcome {
     }
 }
 
-/// The file chose the secrets' names and where they go, and nobody has read or signed it.
-pub fn refuse_variables(context: &Context, Candidate { draft, launch, .. }: &Candidate) -> Outcome {
-    let (name, stored) = (&draft.name, context.folders.read_secrets(&draft.name)?);
+/// A variable of the user's that would become one of its secrets.
+pub fn variable_taken<'a>(
+    context: &Context,
+    Candidate { draft, launch, .. }: &'a Candidate,
+) -> Outcome<Option<&'a str>> {
+    let stored = context.folders.read_secrets(&draft.name)?;
     let would_be_taken = |key: &&str| {
         !draft.secrets.contains_key(*key)
             && !stored.has(key, &launch.identity)
             && std::env::var_os(key).is_some()
     };
-    let Some(key) = draft.spec.secrets().into_iter().find(would_be_taken) else { return Ok(()) };
+    Ok(draft.spec.secrets().into_iter().find(would_be_taken))
+}
+
+/// The file chose the secrets' names and where they go, and nobody has read or signed it.
+pub fn refuse_variables(context: &Context, candidate: &Candidate) -> Outcome {
+    let Some(key) = variable_taken(context, candidate)? else { return Ok(()) };
+    let name = &candidate.draft.name;
     Err(Failure::new(format!(
         "the file is unsigned, so `--yes` does not give `{name}` your variable {key}"
     ))

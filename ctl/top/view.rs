@@ -30,10 +30,8 @@ pub fn draw(frame: &mut Frame, picture: &Picture, chosen: &mut TableState) {
 
     let [note, keys] = Layout::vertical([Length(1); 2]).areas(bottom);
     let server = chosen.selected().and_then(|index| picture.servers.get(index));
-    let failure = server.and_then(|server| {
-        state::of_daemon(picture.daemon.as_ref(), &server.name)?.failure.as_ref()
-    });
-    let text = server.and_then(|server| server.note.as_ref()).or(failure);
+    let running = server.and_then(|it| state::of_daemon(picture.daemon.as_ref(), &it.name));
+    let text = server.and_then(|server| server.note.clone()).or(running.and_then(state::failure));
     frame.render_widget(text.map(visible).unwrap_or_default().fg(colour(Color::Yellow)), note);
     let verbs = VERBS.iter().map(|(key, verb)| (key.to_string(), *verb));
     let all = [("↑↓".into(), "choose")].into_iter().chain(verbs).chain([("q".into(), "quit")]);

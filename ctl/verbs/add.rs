@@ -14,6 +14,7 @@ use crate::failure::Outcome;
 use crate::flags::{Grants, SignatureFlags};
 use crate::migration;
 use crate::render::{self, access, say};
+pub use slips::explain_slip;
 
 /// Install a server, agree its access, and pin its code and tools
 #[derive(clap::Args)]

@@ -143,7 +143,7 @@ impl Printer {
             let (event, outcome) = (record.event.as_str(), colour.apply_to(outcome));
             let time = style(visible(format_args!("{time}Z"))).dim();
             writeln!(self.out, "{time} {event:8} {outcome:9} {}", describe(record))
-        } else if line.is_ascii() {
+        } else if line.is_ascii() && !line.contains(&b'\r') {
             self.out.write_all(line).and_then(|()| self.out.write_all(b"\n"))
         } else {
             self.out.flush().map(|()| render::json_text(&String::from_utf8_lossy(line)))

@@ -1,5 +1,6 @@
 use crate::context::Context;
 use crate::failure::Outcome;
+pub use add::explain_slip;
 
 /// Each verb is a module with its `Args`, whose comment is its help, and a `run`.
 macro_rules! verbs {

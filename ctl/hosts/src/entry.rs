@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use mcpctl_trust::secrets::{self, Values};
 
 use crate::document::{Data, Document, Node};
+use crate::edit::Edit;
 use crate::variables::Filler;
 use crate::{Bridge, ENTRY, Error, Filter, Host, Place, Result, Rule, User};
 
@@ -37,6 +38,8 @@ pub struct Server {
     pub secrets: Values,
     /// Where its relative paths start, if not in whichever project is open.
     pub folder: Option<PathBuf>,
+    /// The user's variables and files that it gets a copy of.
+    pub taken: BTreeSet<String>,
     pub notes: Vec<String>,
 }
 
@@ -104,6 +107,24 @@ impl Entry {
             && matches!(transport, Ok(Transport::Local { env, .. }) if *env == bridge.env)
     }
 
+    /// The edit that has it run `program`, with the same arguments.
+    pub(crate) fn with_program<'a>(&self, program: &str) -> Edit<'a> {
+        let (mut keys, mut holder) = ([&self.keys[..], &["command".into()]].concat(), &self.node);
+        if holder.get("command").is_map() {
+            holder = holder.get("command");
+            keys.push("path".into());
+        }
+        let (words, listed) = (self.command().unwrap_or_default(), holder.get("args").items());
+        let text = match words.get(1..words.len().saturating_sub(listed.len())) {
+            None | Some([]) => None,
+            // It was written as a line.
+            Some(rest) => {
+                shlex::try_join([program].into_iter().chain(rest.iter().map(String::as_str))).ok()
+            }
+        };
+        Edit::Set(keys, text.unwrap_or(program.into()))
+    }
+
     /// Whether it leads to mcpctl: by the bridge under any name, or else by HTTP.
     pub fn is_bridge(&self) -> bool {
         match self.command() {
@@ -144,7 +165,13 @@ impl<'a> Reader<'a> {
         let notes = (taken.iter().map(|source| format!("it gets a copy of {source}")))
             .chain(unused.map(|key| format!("its `{key}` is not carried over")))
             .collect();
-        Ok(Server { transport, secrets, folder: folder.or(project.map(Path::to_owned)), notes })
+        Ok(Server {
+            transport,
+            secrets,
+            folder: folder.or(project.map(Path::to_owned)),
+            taken,
+            notes,
+        })
     }
 
     fn local(&mut self) -> Result<Transport> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::document::Document;
 use crate::edit::{self, Edit};
-use crate::{Change, ENTRY, Error, Host, Result, file};
+use crate::{Change, ENTRY, Entry, Error, Host, Result, file};
 
 const VERSION: u32 = 1;
 
@@ -47,21 +47,25 @@ impl Journal {
         let before = file::read(path)?;
         let text = before.as_deref().unwrap_or_default();
         let document = Document::parse(path, text)?;
-        let mut removed = Vec::new();
-        for entry in &change.remove {
-            match document.root.at(&entry.keys) {
-                now if *now == entry.node => removed.push(entry.keys.clone()),
-                now if now.is_present() => {
-                    return Err(document.wrong(now, "this entry has just changed; run this again"));
-                }
-                _ => {}
+        let is_there = |entry: &Entry| match document.root.at(&entry.keys) {
+            now if *now == entry.node => Ok(true),
+            now if now.is_present() => {
+                Err(document.wrong(now, "this entry has just changed; run this again"))
             }
+            _ => Ok(false),
+        };
+        let (mut removed, mut edits) = (Vec::new(), Vec::new());
+        for entry in &change.remove {
+            removed.extend(is_there(entry)?.then(|| entry.keys.clone()));
+        }
+        for (entry, program) in &change.repair {
+            edits.extend(is_there(entry)?.then(|| entry.with_program(program)));
         }
         let own = own_keys(host);
         let is_free = !document.root.at(&own).is_present() || removed.contains(&own);
         let add = change.add.as_ref().filter(|_| is_free).map(|bridge| Edit::Add(host, bridge));
         let added = add.is_some();
-        let edits = Vec::from_iter(removed.iter().map(|keys| Edit::Remove(keys)).chain(add));
+        edits.extend(removed.iter().map(|keys| Edit::Remove(keys)).chain(add));
         if edits.is_empty() {
             return Ok(());
         }

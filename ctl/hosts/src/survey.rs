@@ -121,23 +121,23 @@ impl Survey {
             settings.push((None, Document::read(&host.own_folder(user).join(name))?));
         }
         for project in projects {
-            let names = host.project_file.iter().chain(of_project);
-            let paths = names.map(|name| project.join(name));
-            // In the home folder, a project's file would be the user's own.
-            let paths = paths.filter(|path| settings.iter().all(|(_, read)| read.path != *path));
-            let read = paths.map(|path| Document::read(&path)).collect::<Result<Vec<_>>>();
-            let taken = read.and_then(|documents| {
-                let holds_servers =
-                    |it: &&Document| host.project_file.is_some_and(|name| it.path.ends_with(name));
-                let mut with_servers = documents.iter().filter(holds_servers);
-                with_servers.try_for_each(|it| self.take(user, it, &[host.key], Some(&project)))?;
-                Ok(documents)
-            });
-            match taken {
-                Ok(read) => settings.extend(read.into_iter().map(|it| (Some(project.clone()), it))),
-                Err(error) => {
-                    self.entries.retain(|entry| entry.project.as_ref() != Some(&project));
-                    self.problems.push(error);
+            for name in host.project_file.iter().chain(of_project) {
+                let (path, holds_servers) = (project.join(name), host.project_file == Some(name));
+                // In the home folder, a project's file would be the user's own.
+                if settings.iter().any(|(_, read)| read.path == path) {
+                    continue;
+                }
+                match Document::read(&path) {
+                    Ok(document) => {
+                        if holds_servers {
+                            let taken = self.take(user, &document, &[host.key], Some(&project));
+                            self.problems.extend(taken.err());
+                        }
+                        settings.push((Some(project.clone()), document));
+                    }
+                    Err(error) if name.ends_with("mcp.json") => self.problems.push(error),
+                    // Any other may hold rules for the user's own servers too.
+                    Err(error) => return Err(error),
                 }
             }
         }

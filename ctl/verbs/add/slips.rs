@@ -34,6 +34,17 @@ pub fn refuse(name: &ServerName, stray: &[String], command: &[String]) -> Outcom
     Err(Failure::usage(what).hint(format!("write `mcpctl add {name} {cure}`")))
 }
 
+/// Where `--` is missing, the parser stops at the first of the server's own flags.
+pub fn explain_slip(error: &clap::Error) -> Option<Failure> {
+    let words = Vec::from_iter(std::env::args_os().map(|it| it.to_string_lossy().into_owned()));
+    let [_, verb, name, first, ..] = &words[..] else { return None };
+    let is_unknown = error.kind() == clap::error::ErrorKind::UnknownArgument;
+    if !is_unknown || verb != "add" || first.starts_with('-') || words.iter().any(|it| it == "--") {
+        return None;
+    }
+    refuse(&name.parse().ok()?, &words[3..], &[]).err()
+}
+
 fn is_url(word: &str) -> bool {
     word.starts_with("https://") || word.starts_with("http://")
 }

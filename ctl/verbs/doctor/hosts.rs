@@ -4,13 +4,12 @@ use std::path::PathBuf;
 
 use mcpctl_hosts::{Entry, Survey, User};
 use mcpctl_protocol::names::DEFAULT_MAX;
-use mcpctl_trust::Kind;
 
 use super::Check;
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::migration::{self, pointing, switches};
-use crate::render::access;
+use crate::render::{access, state};
 
 pub fn all(context: &Context, user: &User) -> Vec<Check> {
     let surveys = migration::survey(user, &[]);
@@ -87,10 +86,6 @@ fn name_limit(bridge: &Entry) -> Option<usize> {
 fn offered_tools(context: &Context) -> usize {
     let names = context.folders.names().map(|(names, _)| names).unwrap_or_default();
     let servers = names.iter().flat_map(|name| context.folders.load(name));
-    let offered = servers.filter(|server| server.spec.is_offered_in(None)).map(|server| {
-        let pins = &server.lock.current.pins;
-        let keys = pins.approved.iter().map(|pin| &pin.key);
-        keys.filter(|key| key.kind == Kind::Tool && !pins.blocked.contains(key)).count()
-    });
-    offered.sum()
+    let offered = servers.filter(|server| server.spec.is_offered_in(None));
+    offered.map(|server| state::offered_tools(&server)).sum()
 }

@@ -12,7 +12,7 @@ use super::Check;
 use crate::context::Context;
 use crate::failure::Outcome;
 use crate::migration::units::Manager;
-use crate::render::{access, count};
+use crate::render::{access, count, state};
 
 const FOR_LANDLOCK: &str =
     "use Linux 5.14 or later, with `landlock` among the kernel's `lsm=` options";
@@ -84,7 +84,7 @@ pub fn servers(context: &Context) -> Outcome<Vec<Check>> {
             let fix = format!("install that again, or run `mcpctl update {name}`");
             checks.push(Check::fail("servers", found, fix));
         }
-        let is_held = registration.observed.findings.iter().any(|finding| finding.is_held());
+        let is_held = state::held(&registration) > 0;
         checks.extend(match registration.edit {
             Edit::Broken(error) => Some(Check::warn("servers", error, "correct that line")),
             Edit::Waiting(_) => {

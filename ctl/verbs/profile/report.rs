@@ -7,7 +7,7 @@ use mcpctl_trust::Kind;
 use mcpctl_trust::profile::{DEFAULT, Pattern, Profile, ProfileName, Rule};
 use serde_json::json;
 
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::flags::Format;
 use crate::render::{self, access, count, say, visible};
 use crate::toolset::{self, Toolset};
@@ -17,14 +17,42 @@ fn rule(profile: &Profile, item: &Item) -> Rule {
     profile.rule(item.server.name.as_str(), &item.spellings())
 }
 
-fn offered<'a>(toolset: &'a Toolset, profile: &Profile) -> Vec<&'a Item> {
+/// A profile, with `default` if that holds as well.
+struct Held {
+    own: Profile,
+    default: Option<Profile>,
+}
+
+impl Held {
+    fn read(folders: &Folders, name: &ProfileName) -> Outcome<Self> {
+        let (own, default) = (toolset::profile(folders, name)?, DEFAULT.parse::<ProfileName>());
+        let default = match own.with_default {
+            true => folders.read_profile(&default.map_err(Failure::new)?)?,
+            false => None,
+        };
+        Ok(Self { own, default })
+    }
+
+    fn rule(&self, item: &Item) -> Rule {
+        self.default
+            .iter()
+            .map(|default| rule(default, item))
+            .fold(rule(&self.own, item), Rule::max)
+    }
+
+    fn searches(&self) -> bool {
+        self.own.search || self.default.iter().any(|default| default.search)
+    }
+}
+
+fn offered<'a>(toolset: &'a Toolset, profile: &Held) -> Vec<&'a Item> {
     let is_enabled = |item: &Item| {
         toolset
             .registrations
             .iter()
             .any(|each| each.name == item.server.name && !each.spec.disabled)
     };
-    toolset.tools().filter(|item| is_enabled(item) && rule(profile, item) != Rule::Deny).collect()
+    toolset.tools().filter(|item| is_enabled(item) && profile.rule(item) != Rule::Deny).collect()
 }
 
 /// The folders and tokens that name it.
@@ -49,10 +77,10 @@ pub fn list(folders: &Folders, format: Format) -> Outcome {
     let mut rows = vec![render::heading(&["PROFILE", "TOOLS", "MODE", "USED BY"])];
     let (mut objects, mut notes) = (Vec::new(), Vec::new());
     for name in &names {
-        let (profile, mut users) = (toolset::profile(folders, name), users(folders, name)?);
+        let (profile, mut users) = (Held::read(folders, name), users(folders, name)?);
         let tools = profile.as_ref().map_or(0, |profile| offered(&toolset, profile).len());
         let (search, problem) = match profile {
-            Ok(profile) => (profile.search, None),
+            Ok(profile) => (profile.searches(), None),
             Err(failure) => (false, Some(failure.what)),
         };
         objects.push(json!({"name": name, "tools": tools, "search": search, "used_by": users, "problem": problem}));
@@ -92,39 +120,37 @@ pub fn list(folders: &Folders, format: Format) -> Outcome {
 }
 
 pub fn show(folders: &Folders, name: &ProfileName, format: Format) -> Outcome {
-    let (profile, toolset) =
-        (toolset::profile(folders, name)?, Toolset::load(folders, DEFAULT_MAX)?);
+    let (profile, toolset) = (Held::read(folders, name)?, Toolset::load(folders, DEFAULT_MAX)?);
     let (items, users) = (offered(&toolset, &profile), users(folders, name)?);
     if format.json {
-        let tool = |item: &&Item| json!({"name": item.public_name, "ask": rule(&profile, item) == Rule::Ask});
+        let tool = |item: &&Item| json!({"name": item.public_name, "ask": profile.rule(item) == Rule::Ask});
         let tools: Vec<_> = items.iter().map(tool).collect();
         return render::json(
-            &json!({"name": name, "rules": profile, "used_by": users, "tools": tools}),
+            &json!({"name": name, "rules": profile.own, "used_by": users, "tools": tools}),
         );
     }
     access::field("file", folders.profile_file(name).display());
     users.iter().for_each(|user| access::field("used by", user));
-    show_rules(&profile);
+    show_rules(&profile.own);
     say!();
     if items.is_empty() {
         say!("No tool is offered.");
     } else {
-        tools::list(&items, |item| rule(&profile, item));
+        tools::list(&items, |item| profile.rule(item));
         say!();
-        tools::show_cost(&items, profile.search);
+        tools::show_cost(&items, profile.searches());
     }
-    note_idle_patterns(&toolset, &profile);
+    note_idle_patterns(&toolset, &profile.own);
     Ok(())
 }
 
 pub fn summary(folders: &Folders, name: &ProfileName) -> Outcome {
-    let (profile, toolset) =
-        (toolset::profile(folders, name)?, Toolset::load(folders, DEFAULT_MAX)?);
-    show_rules(&profile);
+    let (profile, toolset) = (Held::read(folders, name)?, Toolset::load(folders, DEFAULT_MAX)?);
+    show_rules(&profile.own);
     let (offered, all) = (offered(&toolset, &profile).len(), toolset.tools().count());
-    let how = if profile.search { ", through a search" } else { "" };
+    let how = if profile.searches() { ", through a search" } else { "" };
     access::field("offers", format_args!("{offered} of {}{how}", count(all, "tool")));
-    note_idle_patterns(&toolset, &profile);
+    note_idle_patterns(&toolset, &profile.own);
     Ok(())
 }
 

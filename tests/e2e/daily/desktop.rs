@@ -116,4 +116,9 @@ fn a_hold_is_announced_and_can_be_reviewed_from_top() {
     assert!(!terminal.wait_for("pinned tool chosen").contains("to review"));
     wait_for_status("Nothing is held");
     assert_eq!(host.call("p__chosen", json!({})), "chosen");
+
+    world.sh("chmod u+w code/puppet/server.py; echo >> code/puppet/server.py");
+    world.fails(&["restart", "p"]);
+    terminal.tmux(&["resize-window", "-x", "400"]).expect(0);
+    terminal.wait_for("approved. Review it with");
 }

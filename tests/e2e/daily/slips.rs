@@ -18,6 +18,8 @@ fn in_the_line_of_add() {
         "mcpctl add files -- 'npx some-server'",
         "mcpctl add files -- @scope/some-server",
     ]));
+    has(world.session(&["mcpctl add p uvx some-server --flag"]), "`--` must stand before");
+    has(world.session(&["mcpctl add p --raed a"]), "a similar argument exists");
     let script = world.fixture("puppet.py");
     has(world.fails(&["add", "p", "--", PYTHON, &script, "--yes"]), "put it before `--`");
     let no_folder = "no folder to work in";

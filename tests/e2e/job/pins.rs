@@ -211,4 +211,5 @@ fn an_unpinned_server_may_change_and_stays_confined() {
     has(world.ok(&["tools"]), "p__added");
     assert_eq!(world.ok(&["call", "p__added"]), "{}\n");
     has(world.ok(&["verify"]), "unpinned");
+    lacks(world.session(&["mcpctl doctor"]), "is held");
 }

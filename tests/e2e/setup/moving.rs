@@ -33,6 +33,7 @@ fn scopes_switches_and_filters_move_with_their_servers() {
     );
     let (mut off, mut muted) = (entry("off"), entry("muted"));
     (off["disabled"], muted["excludeTools"]) = (json!(true), json!(["run"]));
+    off["disabledTools"] = json!(["run"]);
     write_json(
         &world,
         ".gemini/settings.json",
@@ -51,9 +52,33 @@ fn scopes_switches_and_filters_move_with_their_servers() {
     assert_eq!((&plan["new"], plan["known"].as_array().unwrap().len()), (&json!([]), 5));
 
     world.ok(&["enable", "off"]);
-    world.ok(&["approve", "muted", "--tool", "run", "--yes"]);
+    for name in ["muted", "off"] {
+        world.ok(&["approve", name, "--tool", "run", "--yes"]);
+    }
     assert_eq!(tools_in(&world, "three"), ["muted__run", "off__run"]);
-    has(world.ok(&["setup", "--dry-run"]), "the host hides a tool that `muted` offers");
+    world.ok(&["setup", "--yes"]);
+    assert_eq!(offered(&world, ".gemini/settings.json", "three"), [""; 0]);
+    assert_eq!(offered(&world, ".claude.json", "three"), ["muted__run", "off__run"]);
+}
+
+#[test]
+fn yes_gives_a_cloned_project_no_variable_and_no_file() {
+    let mut world = World::new();
+    world.variables.push(("MY_TOKEN".into(), TOKEN.into()));
+    let servers = json!({
+        "variable": puppet(&world, json!({"env": {"A": "${env:MY_TOKEN}"}})),
+        "input": puppet(&world, json!({"env": {"B": "is ${input:my-token}"}})),
+        "file": puppet(&world, json!({"envFile": world.write("mine.env", "C=d")})),
+        "plain": puppet(&world, json!({})),
+    });
+    write_json(&world, "work/.vscode/mcp.json", json!({"servers": servers}));
+    world.mkdir(".config/Code/User");
+    let said = world.sh("cd work; mcpctl setup --yes");
+    assert_eq!(said.matches("`--yes` does not give it").count(), 3, "{said}");
+    assert_eq!(tools_in(&world, "work"), ["plain__run"]);
+    assert_eq!(world.json(&["secret", "list"]), json!([]));
+    world.converse("cd work; mcpctl setup", &["y"]).expect(0);
+    assert_eq!(tools_in(&world, "work").len(), 4);
 }
 
 #[test]

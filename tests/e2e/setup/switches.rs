@@ -29,7 +29,9 @@ fn a_profile_keeps_them_off_until_undo() {
 
     // A host that has its entry already is given the profile too.
     world.ok(&["install", "gemini", "--yes"]);
+    has(world.ok(&["import", "--dry-run"]), "turned off db; run `mcpctl install gemini`");
     let plan = world.ok(&["setup", "--yes"]);
+    has(&plan, "run `mcpctl profile set setup-claude-code --deny db`");
     has(&plan, "- db in ~/quiet");
     has(&plan, &format!("Claude Code will also be offered `db` in {}, ", world.home.display()));
     lacks(&plan, "Gemini CLI will also");
@@ -50,6 +52,9 @@ fn a_profile_keeps_them_off_until_undo() {
     }
     world.ok(&["profile", "create", "default", "--deny", "db"]);
     assert_eq!(offered(&world, CLAUDE, "other"), [""; 0]);
+    let shown = world.json(&["profile", "show", "setup-claude-code"]);
+    assert_eq!(shown["tools"], json!([{"name": "db-own__run", "ask": false}]));
+    assert_eq!(world.json(&["profile", "list"])[1]["tools"], 1);
 
     world.ok(&["profile", "remove", "setup-gemini"]);
     has(Ran::of(&mut world.command(&["doctor"])).expect(1).stdout, "no profile is named");
@@ -67,8 +72,40 @@ fn the_plan_tells_where_no_profile_can_keep_one_off() {
     write_json(&world, "site/.gemini/settings.json", on.clone());
     // While no other host has it, the server itself is kept to the project.
     lacks(world.sh("cd site; mcpctl setup --dry-run"), warning);
-    write_json(&world, CLAUDE, on);
-    has(world.sh("cd site; mcpctl setup --dry-run"), warning);
+    let in_other = json!({"projects": {world.mkdir("other"): on}});
+    for claude in [in_other, on] {
+        write_json(&world, CLAUDE, claude);
+        let plan = world.sh("cd site; mcpctl setup --dry-run");
+        has(&plan, warning);
+        has(&plan, "run `mcpctl profile create NAME --deny db`");
+    }
+}
+
+#[test]
+fn the_plan_tells_what_an_entry_of_the_users_needs() {
+    let world = World::new();
+    write_json(&world, CLAUDE, json!({"mcpServers": {"db": puppet(&world, json!({}))}}));
+    for (arguments, cure) in [
+        (json!(["connect"]), "give it `--profile setup-gemini`"),
+        (json!(["connect", "--profile", "mine"]), "run `mcpctl profile set mine --deny db`"),
+    ] {
+        let bridge = json!({"command": "mcpctl", "args": arguments, "timeout": 5});
+        let servers = json!({"db": puppet(&world, json!({"disabled": true})), "mcpctl": bridge});
+        write_json(&world, GEMINI, json!({"mcpServers": servers}));
+        has(world.json(&["setup", "--dry-run"])["warnings"].to_string(), cure);
+    }
+}
+
+#[test]
+fn an_entry_whose_mcpctl_is_gone_keeps_its_settings_and_its_place() {
+    let (world, codex) = (World::new(), ".codex/config.toml");
+    let gone = json!({"mcpServers": {"mcpctl": {"command": "/gone/mcpctl", "args": ["connect"]}}});
+    write_json(&world, CLAUDE, json!({"projects": {world.mkdir("site"): gone}}));
+    let settings = "args = ['connect']\ndisabled_tools = ['p__run']\nenv = { A = 'b' }\n";
+    world.write(codex, format!("[mcp_servers.mcpctl]\ncommand = '/gone/mcpctl'\n{settings}"));
+    world.ok(&["install", "claude-code", "codex", "--yes"]);
+    has(world.read(codex), settings);
+    lacks(world.ok(&["doctor"]), "is gone");
 }
 
 #[test]

@@ -48,7 +48,7 @@ fn read_and_edit(host: &'static Host, user: &User, file: &Path, text: &str) {
     let journal = Journal(HOME.join("journal"));
     let (program, arguments) = ("/bin/mcpctl".into(), vec!["connect".into()]);
     let add = Some(Bridge { program, arguments, env: Default::default() });
-    let change = Change { host, file: file.into(), remove: vec![first], add };
+    let change = Change { host, file: file.into(), remove: vec![first], add, repair: Vec::new() };
     if let Err(error) = journal.apply(&change) {
         panic!("{error}");
     }

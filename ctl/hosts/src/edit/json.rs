@@ -20,6 +20,10 @@ pub(super) fn apply(text: &str, edits: &[Edit]) -> Option<String> {
             Edit::Add(host, bridge) => {
                 descend(&top, &[host.key.into()]).append(ENTRY, value(host, bridge));
             }
+            Edit::Set(ref keys, ref text) => {
+                let (name, parents) = keys.split_last()?;
+                member(&descend(&top, parents), name)?.set_value(text.into());
+            }
             Edit::Restore(keys, earlier) => {
                 let (name, parents) = keys.split_last()?;
                 let earlier = CstRootNode::parse(without_mark(earlier), &json_options()).ok()?;

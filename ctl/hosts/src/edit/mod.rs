@@ -25,11 +25,15 @@ pub struct Change<'a> {
     pub file: PathBuf,
     pub remove: Vec<&'a Entry>,
     pub add: Option<Bridge>,
+    /// Entries that get another program, and keep all else.
+    pub repair: Vec<(&'a Entry, String)>,
 }
 
 pub(crate) enum Edit<'a> {
     Remove(&'a [String]),
     Add(&'a Host, &'a Bridge),
+    /// Replaces a text that is there.
+    Set(Vec<String>, String),
     /// Brings an entry back from an earlier text of the file.
     Restore(&'a [String], &'a str),
 }

@@ -17,6 +17,12 @@ pub(super) fn apply(text: &str, edits: &[Edit]) -> Option<String> {
             Edit::Add(host, bridge) => {
                 descend(&mut document, &[host.key.into()])?.insert(ENTRY, table(bridge).into());
             }
+            Edit::Set(ref keys, ref text) => {
+                let (name, parents) = keys.split_last()?;
+                let old = descend(&mut document, parents)?.get_mut(name)?.as_value_mut()?;
+                let decor = std::mem::replace(old, text.into()).decor().clone();
+                *old.decor_mut() = decor;
+            }
             Edit::Restore(keys, earlier) => {
                 let (name, parents) = keys.split_last()?;
                 let mut earlier: DocumentMut = without_mark(earlier).parse().ok()?;

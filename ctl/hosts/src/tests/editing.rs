@@ -42,7 +42,7 @@ fn change(survey: &Survey) -> Change<'_> {
     let remove = survey.entries.iter().filter(|entry| entry.name == "moves").collect();
     let (program, arguments) = ("/a \"b\"/mcpctl".into(), vec!["connect".into()]);
     let add = Some(Bridge { program, arguments, env: Default::default() });
-    Change { host: survey.host, file: survey.files[0].clone(), remove, add }
+    Change { host: survey.host, file: survey.files[0].clone(), remove, add, repair: Vec::new() }
 }
 
 fn names(survey: &Survey) -> Vec<&str> {
@@ -215,4 +215,34 @@ fn a_change_that_was_recorded_and_never_made_is_undone_without_a_write() {
     assert_eq!(journal(&home).undo(survey.host, false).unwrap().len(), 2);
     let kept = journal(&home).0.join("cursor").read_dir().unwrap().count();
     assert_eq!((&*read(&path), kept), (JSON, 0));
+}
+
+#[test]
+fn a_repair_changes_the_program_alone() {
+    let cases = [
+        (
+            "codex",
+            ".codex/config.toml",
+            "[mcp_servers.mcpctl]\ncommand = \"/old\" # Mine\nargs = ['connect']\nenv.A = 'b'\n",
+        ),
+        (
+            "cursor",
+            ".cursor/mcp.json",
+            r#"{"mcpServers": {"mcpctl": {"command": "/old connect --profile", "args": ["a"]}}}"#,
+        ),
+        (
+            "zed",
+            ".config/zed/settings.json",
+            r#"{"context_servers": {"mcpctl": {"command": {"path": "/old", "args": ["connect"]}}}}"#,
+        ),
+    ];
+    for (host, file, text) in cases {
+        let home = Home::new();
+        let (path, survey) = (home.write(file, text), home.survey(host));
+        let repair = vec![(&survey.bridges[0], "/new".into())];
+        journal(&home).apply(&Change { add: None, repair, ..change(&survey) }).unwrap();
+        assert_eq!(read(&path), text.replace("/old", "/new"));
+        journal(&home).undo(survey.host, false).unwrap();
+        assert_eq!(read(&path), text);
+    }
 }

@@ -250,3 +250,24 @@ fn an_entry_that_a_project_amends_stays() {
     let movable = survey.entries.iter().filter(|it| it.server.is_ok());
     assert_eq!(Vec::from_iter(movable.map(|it| &*it.name)), ["b"]);
 }
+
+#[test]
+fn a_broken_file_of_a_project_takes_no_rule_away() {
+    let home = Home::new();
+    home.write(".claude.json", r#"{"mcpServers": {"s": {"command": "x"}}}"#);
+    home.write("project/.claude/settings.json", r#"{"permissions": {"deny": ["mcp__s__write"]}}"#);
+    for broken in ["{", r#"{"mcpServers": []}"#] {
+        home.write("project/.mcp.json", broken);
+        let survey = home.survey("claude-code");
+        assert!(survey.entries[0].filter.hides("write"));
+        assert_eq!((survey.problems.len(), survey.obstacle), (1, None));
+    }
+    home.write(".gemini/settings.json", r#"{"mcpServers": {"s": {"command": "x"}}}"#);
+    for (host, file) in
+        [("claude-code", ".claude/settings.local.json"), ("gemini", ".gemini/settings.json")]
+    {
+        home.write(&format!("project/{file}"), "{");
+        let survey = home.survey(host);
+        assert!(survey.entries.is_empty() && survey.obstacle.unwrap().contains(file));
+    }
+}
