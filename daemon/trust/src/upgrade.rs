@@ -62,11 +62,12 @@ impl Upgrade {
 
     /// What `--signer` takes to accept these very changes of signer.
     pub fn token(&self, new: &Launch) -> String {
-        match (&new.signature, new.tree.is_empty()) {
-            (Some(signature), true) => signature.key_id(),
-            (None, true) => "none".into(),
-            (_, false) => Digest::of(serde_json::json!(self.signers).to_string()).short(),
+        if new.signature.is_none() && new.tree.is_empty() {
+            return "none".into();
         }
+        // A key's id only labels it, and a short digest could be matched by trying ids.
+        let key = new.signature.as_ref().map(|signature| &signature.key);
+        Digest::of(serde_json::json!([self.signers, key]).to_string()).to_string()[..24].into()
     }
 }
 

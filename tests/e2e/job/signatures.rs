@@ -103,7 +103,8 @@ fn another_signer_must_be_accepted_by_name() {
     world.fails(&["approve", "p", "--yes", "--signer", "none"]);
     world.fails(&["call", "p__run"]);
     world.ok(&["approve", "p", "--yes", "--signer", &signer]);
-    has(world.ok(&["verify"]), &signer);
+    let key = world.read("stranger.pub");
+    has(world.ok(&["verify"]), key.lines().next().unwrap().rsplit(' ').next().unwrap());
 }
 
 #[test]

@@ -87,7 +87,7 @@ fn a_lost_or_other_signer_is_refused_until_that_very_change_is_accepted() {
         has(&staged, shown);
         has(&staged, "has not run");
         has(world.fails(&["approve", "p", "--yes", "--signer", &token]), "would change from");
-        token = staged.split("--signer ").nth(1).unwrap()[..12].into();
+        token = staged.split("--signer ").nth(1).unwrap()[..24].into();
     }
     assert_eq!(world.eval("VERSION"), "ok: 1.0.0");
     world.ok(&["approve", "p", "--yes", "--signer", &token]);

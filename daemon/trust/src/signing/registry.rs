@@ -44,7 +44,8 @@ pub(super) fn verify(proof: &Proof, roots: &Roots) -> Result<Option<String>, Sig
         )
         .verify(message.as_bytes(), &signature)
         .map_err(|_| SignatureError::RegistryMismatch)?;
-        // Both are in UTC and of one form, so they sort as text.
+        // Both are in UTC and of one form, so they sort as text. No time counts as an early one, as
+        // it does to npm: old packages lack it, and it is not signed, so a forger would give one.
         if key.expires.is_some() && proof.published >= key.expires {
             unusable = Some(SignatureError::Expired);
         } else {

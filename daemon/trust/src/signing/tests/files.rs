@@ -115,8 +115,25 @@ fn another_key_is_a_change_of_signer_and_another_comment_is_not() {
         (&ssh, &launch(SSH_KEYS[0], &SSH_FOR_FILE.replace('\n', " \n")), None),
         (&unsigned, &minisign, None),
         (&minisign, &unsigned, Some("none")),
-        (&minisign, &launch(MINISIGN_KEYS[1], MINISIG), Some("7F29C886A6F31984")),
     ] {
         assert_eq!(Upgrade::between(old, new).map(|upgrade| upgrade.token(new)).as_deref(), token);
+    }
+}
+
+#[test]
+fn a_token_accepts_one_key_and_no_other_of_its_id() {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    let mut bytes = BASE64_STANDARD.decode(MINISIGN_KEYS[1]).unwrap();
+    bytes[20] ^= 1;
+    let keys = [MINISIGN_KEYS[0], MINISIGN_KEYS[1], &BASE64_STANDARD.encode(bytes)];
+    for tree in [vec![], vec![Member::default()]] {
+        let [old, new, posing] = keys.map(|key| Launch {
+            signature: Some(signature(key, MINISIG)),
+            tree: tree.clone(),
+            ..Launch::default()
+        });
+        assert_eq!(new.signer(), posing.signer());
+        let token = |new| Upgrade::between(&old, new).unwrap().token(new);
+        assert_ne!(token(&new), token(&posing));
     }
 }

@@ -37,6 +37,7 @@ fn one_signature_must_hold_and_none_may_fail() {
         (vec![&npm], "2026", "by npm"),
         (vec![&own], "2026", "the registry's own key"),
         (vec![&old], "2024", "by npm"),
+        (vec![&old], "", "by npm"),
         (vec![&old], "2025", "expired"),
         (vec![&unknown], "2026", "not known"),
         (vec![&old, &unknown, &own, &npm], "2026", "by npm"),
@@ -47,7 +48,7 @@ fn one_signature_must_hold_and_none_may_fail() {
             name: "a".into(),
             version: "1".into(),
             digest: "d".into(),
-            published: Some(published.into()),
+            published: (!published.is_empty()).then(|| published.into()),
             signatures: signers.iter().map(|(_, signature)| signature.clone()).collect(),
             keys: vec![own.0.clone(), posing.0.clone()],
             ..Proof::default()
