@@ -42,26 +42,22 @@ impl Folders {
         let home =
             paths::resolve(&home.ok_or_else(|| io::Error::other("HOME is not set to a folder"))?)
                 .real;
-        if let Some(root) = env::var_os(OVERRIDE).filter(|root| !root.is_empty()) {
-            let root = paths::absolute(Path::new(&root), &home)?;
-            let [config, data, state, runtime] =
-                ["config", "data", "state", "run"].map(|name| root.join(name));
-            return Ok(Self {
-                home,
-                config,
-                data,
-                state,
-                runtime,
-                variables: [(OVERRIDE.into(), root)].into(),
-            });
-        }
+        let root = env::var_os(OVERRIDE).filter(|root| !root.is_empty());
+        let root = root.map(|root| paths::absolute(Path::new(&root), &home)).transpose()?;
 
-        let remembered: Option<Remembered> = file::read_json(&memo(&home), 1)?;
+        // They also tell where other programs keep credentials, so they count under a root too.
+        let remembered: Option<Remembered> = file::read_json(&memo(&home, root.as_ref()), 1)?;
         let mut variables = remembered.unwrap_or_default().variables;
         variables.retain(|_, folder| folder.is_dir());
         for name in [CONFIG, DATA, STATE, RUNTIME] {
             let set = env::var_os(name).map(PathBuf::from).filter(|folder| folder.is_absolute());
             variables.extend(set.map(|folder| (name.to_owned(), folder)));
+        }
+        if let Some(root) = root {
+            let [config, data, state, runtime] =
+                ["config", "data", "state", "run"].map(|name| root.join(name));
+            variables.insert(OVERRIDE.into(), root);
+            return Ok(Self { home, config, data, state, runtime, variables });
         }
         let folder = |name, default| {
             variables.get(name).cloned().unwrap_or_else(|| home.join(default)).join("mcpctl")
@@ -85,8 +81,9 @@ impl Folders {
         }
         [self.servers(), self.locks()].iter().try_for_each(|folder| file::create_folder(folder))?;
         let now = Remembered { version: 1, variables: self.variables.clone() };
-        if !self.is_overridden() && file::read_json(&memo(&self.home), 1)?.as_ref() != Some(&now) {
-            file::write_json(&memo(&self.home), &now, Durability::Record)?;
+        let memo = memo(&self.home, self.variables.get(OVERRIDE));
+        if file::read_json(&memo, 1)?.as_ref() != Some(&now) {
+            file::write_json(&memo, &now, Durability::Record)?;
         }
         Ok(())
     }
@@ -106,7 +103,7 @@ impl Folders {
         let mut own =
             vec![self.config.clone(), self.data.clone(), self.state.clone(), self.runtime.clone()];
         if !self.is_overridden() {
-            own.extend(memo(&self.home).parent().map(Path::to_owned));
+            own.extend(memo(&self.home, None).parent().map(Path::to_owned));
         }
         own
     }
@@ -114,18 +111,9 @@ impl Folders {
     /// What no wider grant includes, as named and not yet resolved.
     pub fn hidden(&self) -> Vec<PathBuf> {
         let mut hidden = self.own();
-        // These are mcpctl's too whenever the variables are not set.
-        hidden.extend(
-            [".config", ".local/share", ".local/state"]
-                .map(|base| self.home.join(base).join("mcpctl")),
-        );
-        for path in CREDENTIALS.iter().map(Path::new) {
-            hidden.push(self.home.join(path));
-            for (name, default) in [(CONFIG, ".config"), (DATA, ".local/share")] {
-                let moved = self.variables.get(name).zip(path.strip_prefix(default).ok());
-                hidden.extend(moved.map(|(base, rest)| base.join(rest)));
-            }
-        }
+        // These are mcpctl's too whenever the variables are otherwise.
+        let usual = [".config/mcpctl", ".local/share/mcpctl", ".local/state/mcpctl"];
+        hidden.extend(usual.iter().chain(CREDENTIALS).flat_map(|path| self.places(path)));
         hidden.extend(self.variables.get(RUNTIME).cloned());
         hidden.extend(
             [
@@ -141,6 +129,15 @@ impl Folders {
         hidden.sort();
         hidden.dedup();
         hidden
+    }
+
+    /// A path in the home, and where an XDG variable has moved it.
+    pub(crate) fn places(&self, path: &str) -> impl Iterator<Item = PathBuf> {
+        let bases = [(CONFIG, ".config"), (DATA, ".local/share"), (STATE, ".local/state")];
+        let moved = bases.iter().find_map(|(name, default)| {
+            Some(self.variables.get(*name)?.join(Path::new(path).strip_prefix(default).ok()?))
+        });
+        [self.home.join(path)].into_iter().chain(moved)
     }
 
     pub fn servers(&self) -> PathBuf {
@@ -194,8 +191,8 @@ impl Folders {
     }
 }
 
-fn memo(home: &Path) -> PathBuf {
-    home.join(".local/state/mcpctl/folders.json")
+fn memo(home: &Path, root: Option<&PathBuf>) -> PathBuf {
+    root.map_or(home.join(".local/state/mcpctl"), |root| root.join("state")).join("folders.json")
 }
 
 fn runtime_folder(variable: Option<&PathBuf>, state: &Path) -> io::Result<PathBuf> {
@@ -221,4 +218,13 @@ pub fn registry_settings(runtimes: &[PathBuf]) -> impl Iterator<Item = PathBuf> 
     let prefixes =
         runtimes.iter().map(PathBuf::as_path).chain(["/usr", "/usr/local"].map(Path::new));
     prefixes.map(|prefix| prefix.join("etc/npmrc")).filter(|path| path.is_file())
+}
+
+#[cfg(test)]
+impl Folders {
+    pub(crate) fn under(home: &Path) -> Self {
+        let [config, data, state, runtime] =
+            ["config", "data", "state", "run"].map(|name| home.join(name));
+        Self { home: home.into(), config, data, state, runtime, variables: BTreeMap::new() }
+    }
 }

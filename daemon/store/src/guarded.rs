@@ -5,7 +5,9 @@ use std::fs::{DirEntry, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::Folders;
+use walkdir::WalkDir;
+
+use crate::{Folders, paths};
 
 /// Read by git, hosts, editors and shells from whatever folder they work in.
 const IN_ANY_FOLDER: &[&str] = &[
@@ -83,15 +85,32 @@ pub fn is_guarded_name(path: &Path, home: &Path) -> bool {
     let is_among = |names: &[&str]| path.iter().any(|part| names.iter().any(|name| part == *name));
     is_among(IN_ANY_FOLDER)
         || (is_among(&[".git"]) && is_among(IN_GIT))
-        || IN_HOME.iter().any(|name| path.starts_with(home.join(name)))
+        || IN_HOME
+            .iter()
+            .flat_map(|name| with_links(home.join(name)))
+            .any(|named| path.starts_with(&named) || path.starts_with(paths::resolve(&named).real))
+}
+
+/// A manager of dotfiles links either a whole folder of settings, or each file in it. Links among
+/// programs lead to projects' own files, which a server may be there to edit.
+fn with_links(path: PathBuf) -> impl Iterator<Item = PathBuf> {
+    let has_settings = path.is_dir() && !path.ends_with("bin") && !path.ends_with("lib");
+    let inside = has_settings.then(|| WalkDir::new(&path).min_depth(1).max_depth(2));
+    let links = inside.into_iter().flatten().flatten().filter(|entry| entry.path_is_symlink());
+    [path].into_iter().chain(links.map(walkdir::DirEntry::into_path))
+}
+
+/// Whether the path, a link on its way, or its end lies in the grant.
+fn leads_through(path: &Path, grant: &Path) -> bool {
+    let paths::Resolved { real, links } = paths::resolve(path);
+    real.starts_with(grant) || links.iter().any(|link| link.path.starts_with(grant))
 }
 
 impl Folders {
     pub fn guarded_in(&self, grant: &Path) -> Guarded {
         let mut guarded = Guarded::default();
-        guarded.paths.extend(
-            IN_HOME.iter().map(|name| self.home.join(name)).filter(|path| path.starts_with(grant)),
-        );
+        let in_home = IN_HOME.iter().flat_map(|name| self.places(name)).flat_map(with_links);
+        guarded.paths.extend(in_home.filter(|path| leads_through(path, grant)));
         if grant.ends_with(".git") {
             guarded.add_repository(grant);
         }

@@ -60,20 +60,22 @@ impl Folders {
         Logins { folders: self.clone(), name: name.clone(), origin: origin.into(), url: url.into() }
     }
 
-    /// Deletes the login under this name, unless it is for the origin `kept`. False if none was deleted.
+    /// Deletes the login under this name, unless it may be for the origin `kept`. False if none was deleted.
     pub fn forget_login(&self, name: &ServerName, kept: Option<&str>) -> Result<bool> {
         let logins = self.logins(name, "", "");
         if !logins.lock_file().exists() && !logins.exist() {
             return Ok(false);
         }
         let held = logins.lock()?;
-        let record = held.read().unwrap_or_default();
-        if kept == Some(&record.origin) {
-            return Ok(false);
-        }
-        record.tokens.iter().try_for_each(|tokens| tokens.delete(self, KEY))?;
+        let tokens = match (held.read(), kept) {
+            (Ok(record), _) if kept != Some(&record.origin) => record.tokens,
+            (Err(_), None) => return Ok(file::remove_tree(&self.login_file(name)).map(|()| true)?),
+            // Should it become readable, it still serves only its own URL.
+            _ => return Ok(false),
+        };
+        tokens.iter().try_for_each(|tokens| tokens.delete(self, KEY))?;
         file::remove_tree(&self.login_file(name))?;
-        Ok(record.tokens.is_some())
+        Ok(tokens.is_some())
     }
 }
 
@@ -155,5 +157,22 @@ impl Held<'_> {
         let (origin, url) = (self.logins.origin.clone(), self.logins.url.clone());
         let record = Record { version: VERSION, origin, url, unmet, tokens };
         Ok(file::write_json(&self.logins.file(), &record, Durability::Record)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_login_that_cannot_be_read_goes_only_when_that_is_asked_for() {
+        let home = tempfile::tempdir().unwrap();
+        let (folders, name) = (Folders::under(home.path()), "a".parse().unwrap());
+        let path = folders.login_file(&name);
+        file::write(&path, br#"{"version": 2}"#, Durability::Cache).unwrap();
+        assert!(
+            !folders.forget_login(&name, Some("https://example.com")).unwrap() && path.exists()
+        );
+        assert!(folders.forget_login(&name, None).unwrap() && !path.exists());
     }
 }

@@ -24,6 +24,18 @@ pub struct Observed {
     pub disabled: bool,
 }
 
+impl Observed {
+    /// A power cut must not bring back access that was dropped. Any write replaces the whole note,
+    /// so it is not enough to sync the one that drops it.
+    fn durability(&self) -> Durability {
+        if self.narrowed.is_some() || self.disabled {
+            Durability::Record
+        } else {
+            Durability::Cache
+        }
+    }
+}
+
 /// The fingerprints of the changes that `diff` last showed.
 pub type Review = Vec<Digest>;
 
@@ -49,7 +61,8 @@ impl Folders {
     }
 
     pub fn write_observed(&self, name: &ServerName, added: u64, observed: &Observed) -> Result<()> {
-        write_note(self.observed_file(name), added, observed)
+        let note = Note { version: VERSION, added, content: observed };
+        Ok(file::write_json(&self.observed_file(name), &note, observed.durability())?)
     }
 
     pub fn read_review(&self, name: &ServerName, lock: &Lock) -> Option<Review> {
@@ -76,4 +89,17 @@ pub(crate) fn read_note<T: serde::de::DeserializeOwned>(path: PathBuf, added: u6
 
 pub(crate) fn write_note(path: PathBuf, added: u64, content: impl Serialize) -> Result<()> {
     Ok(file::write_json(&path, &Note { version: VERSION, added, content }, Durability::Cache)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_note_of_dropped_access_is_synced() {
+        let narrowed = Observed { narrowed: Some(Default::default()), ..Observed::default() };
+        let disabled = Observed { disabled: true, ..Observed::default() };
+        let notes = [narrowed, disabled, Observed::default()];
+        assert_eq!(notes.map(|note| note.durability() == Durability::Record), [true, true, false]);
+    }
 }

@@ -56,6 +56,9 @@ impl Folders {
         if let Some(key) = spec.policy.secrets.iter().find(|key| !secrets::is_key(key)) {
             return Err(invalid(format!("{key:?} cannot be the name of a secret")));
         }
+        if spec.policy.sockets.iter().any(|path| path.starts_with(PROJECT)) {
+            return Err(invalid(format!("a socket's path cannot start with {PROJECT}")));
+        }
         let is_approved = |path: &Path| {
             approved.is_some_and(|Spec { policy, .. }| {
                 [&policy.read, &policy.write, &policy.sockets]
@@ -136,5 +139,23 @@ fn merge(written: &mut dyn TableLike, old: Option<&dyn TableLike>, new: &dyn Tab
             }
             *slot = item;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_project_has_folders_to_grant_but_no_sockets() {
+        let home = tempfile::tempdir().unwrap();
+        let (folders, name) = (Folders::under(home.path()), "a".parse().unwrap());
+        let read = |key: &str| {
+            let text = format!("version = 1\ncommand = ['a']\npolicy.{key} = ['{PROJECT}/b']");
+            file::write(&folders.server_file(&name), text.as_bytes(), Durability::Cache).unwrap();
+            folders.read_spec(&name, None)
+        };
+        read("write").unwrap();
+        assert!(read("sockets").unwrap_err().to_string().contains("cannot start with"));
     }
 }

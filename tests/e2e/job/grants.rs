@@ -81,6 +81,38 @@ fn a_write_grant_comes_to_hide_later_secrets() {
 }
 
 #[test]
+fn start_up_files_are_guarded_where_their_links_lead() {
+    let world = World::new();
+    world.sh("mkdir -p dotfiles .config/fish; cd dotfiles; touch bashrc zshrc fish notes
+        ln -s dotfiles/bashrc ~/.bashrc; ln -s dotfiles/zshrc ~/.zshrc
+        ln -s ~/dotfiles/fish ~/.config/fish/config.fish");
+    let mut trial = Trial::new(&world, &[], &["--write", "dotfiles", "--write", "~/.zshrc"]);
+    let path = |name: &str| world.path(&format!("dotfiles/{name}"));
+    for name in ["notes", "zshrc", "new"] {
+        trial.allows(&format!("write('{}')", path(name)));
+    }
+    for name in ["bashrc", "fish"] {
+        trial.refuses(&format!("write('{}')", path(name)));
+    }
+}
+
+#[test]
+fn moved_credentials_stay_hidden_when_mcpctl_is_moved_too() {
+    let mut world = World::new();
+    let (secret, open) =
+        (world.write("cfg/gh/hosts.yml", "key"), world.write("cfg/editor", "open"));
+    world.variables = [("MCPCTL_HOME", "own"), ("XDG_CONFIG_HOME", "cfg")]
+        .map(|(name, folder)| (name.into(), world.path(folder)))
+        .into();
+    world.add_puppet(&["--read", "cfg"]);
+    world.ok(&["shutdown"]);
+    // As under a host that strips it.
+    world.variables.pop();
+    assert_eq!(world.eval(&format!("read('{open}')")), "ok: open");
+    has(world.eval(&format!("read('{secret}')")), "refused");
+}
+
+#[test]
 fn the_very_first_server_may_be_granted_the_home() {
     let world = World::new();
     world.add_puppet(&["--write", "~"]);
