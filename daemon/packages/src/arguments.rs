@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use mcpctl_store::{Folders, paths};
 use mcpctl_trust::Spec;
 
+use crate::interpreter::{Subject, subject};
 use crate::line::Target;
-use crate::local::script_index;
 use crate::names::{local_part, split_extras};
-use crate::program::is_interpreter;
 use crate::pypi::project;
 use crate::{Error, Line, Result, Source, text};
 
@@ -128,8 +127,10 @@ pub fn own_arguments<'a>(line: &Line, command: &'a mut [String]) -> &'a mut [Str
 }
 
 fn script_of(line: &Line, command: &[String]) -> Option<usize> {
-    let runs_script = line.source == Source::Local && is_interpreter(Path::new(&command[0]));
-    script_index(&command[line.arguments_from..]).filter(|_| runs_script)
+    match subject(Path::new(&command[0]), &command[line.arguments_from..]) {
+        Some(Subject::Script(at)) if line.source == Source::Local => Some(at),
+        _ => None,
+    }
 }
 
 /// What lies inside pinned code and is not code: what the server may write, the repository, and
@@ -149,9 +150,9 @@ pub(crate) fn data_inside(code: &Path, spec: &Spec, entry: &Path) -> Result<Vec<
     }
     let values =
         spec.command[1..].iter().map(|argument| argument.rsplit('=').next().unwrap_or(argument));
-    let files = values
-        .map(Path::new)
-        .filter(|path| path.starts_with(code) && *path != entry && is_data(path));
+    let files = values.map(Path::new).filter(|path| {
+        path.starts_with(code) && *path != entry && path.is_file() && !is_code(path)
+    });
     data.extend(files.map(Path::to_owned));
     data.extend(code.is_dir().then(|| code.join(".git")));
     let is_own_venv = matches!(Line::parse(&spec.command)?.source, Source::Project(_));
@@ -160,11 +161,28 @@ pub(crate) fn data_inside(code: &Path, spec: &Spec, entry: &Path) -> Result<Vec<
 }
 
 /// An argument may also be a plug-in or a script to preload.
-fn is_data(path: &Path) -> bool {
+pub(crate) fn is_code(file: &Path) -> bool {
+    has_code_ending(file) || which::which(file).is_ok()
+}
+
+pub(crate) fn has_code_ending(file: &Path) -> bool {
     const CODE: &[&str] = &[
-        "js", "cjs", "mjs", "ts", "py", "rb", "pl", "php", "sh", "lua", "jar", "so", "node", "wasm",
+        "js", "cjs", "mjs", "jsx", "ts", "cts", "mts", "tsx", "py", "pyc", "pyw", "pyz", "rb",
+        "pl", "pm", "php", "phar", "sh", "bash", "zsh", "fish", "lua", "go", "java", "class",
+        "jar", "dll", "so", "node", "wasm",
     ];
-    let is_code =
-        path.extension().is_some_and(|extension| CODE.iter().any(|code| extension == *code));
-    path.is_file() && !is_code && which::which(path).is_err()
+    file.extension().is_some_and(|ending| CODE.iter().any(|code| ending == *code))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn typed_and_compiled_code_is_not_data() {
+        for name in ["a.mts", "a.cts", "a.tsx", "a.jsx", "a.pyc"] {
+            assert!(is_code(Path::new(name)), "{name}");
+        }
+        assert!(!is_code(Path::new("/a.csv")));
+    }
 }

@@ -13,7 +13,7 @@ pub enum Error {
     Store(#[from] mcpctl_store::Error),
     #[error(transparent)]
     Sandbox(#[from] mcpctl_sandbox::Error),
-    /// The command line cannot be run as it is written.
+    /// The command line, or what it leads to, is refused. The text says why.
     #[error("{0}")]
     Usage(String),
     #[error("cannot find the program `{0}`")]

@@ -3,6 +3,7 @@
 mod arguments;
 mod error;
 mod http;
+mod interpreter;
 mod job;
 mod line;
 mod local;
@@ -31,6 +32,8 @@ pub use names::{names_one_version, with_version};
 pub use pin::read_signature;
 pub use recipe::{Recipe, recipe};
 pub use roots::refresh_roots;
+
+const NOTHING_PINNED: &str = "no code is pinned, since its command names only the system's; if it loads any of yours, name that folder with `--code DIR`";
 
 pub struct Prepared {
     pub launch: Launch,
@@ -63,17 +66,17 @@ pub fn prepare(
     versions: Versions,
     caller: &dyn Caller,
 ) -> Result<Prepared> {
-    let uninstalled = |launch| Ok(Prepared { launch, install: None, notes: Vec::new() });
     if let Some(remote) = &spec.remote {
-        return uninstalled(Launch {
-            identity: remote.origin().map_err(Error::Usage)?,
-            ..Launch::default()
-        });
+        let identity = remote.origin().map_err(Error::Usage)?;
+        let launch = Launch { identity, ..Launch::default() };
+        return Ok(Prepared { launch, install: None, notes: Vec::new() });
     }
     let line = Line::parse(&spec.command)?;
     if line.source == Source::Local {
         caller.progress("Pinning the code");
-        return uninstalled(pin::pin(folders, spec, local::find(folders, spec)?)?);
+        let launch = pin::pin(folders, spec, local::find(folders, spec)?)?;
+        let notes = Vec::from_iter(launch.code.is_empty().then(|| NOTHING_PINNED.into()));
+        return Ok(Prepared { launch, install: None, notes });
     }
     if let Versions::Of(recipe) = versions
         && !recipe.names_only_versions()

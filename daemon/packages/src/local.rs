@@ -6,14 +6,14 @@ use mcpctl_sandbox::is_system;
 use mcpctl_store::{Folders, paths};
 use mcpctl_trust::Spec;
 
-use crate::program::{Finder, is_interpreter};
+use crate::arguments::{has_code_ending, is_code, value_offset};
+use crate::interpreter::{Subject, subject};
+use crate::line::wrapper_name;
+use crate::program::Finder;
 use crate::{Error, Found, Result, text, tool};
 
 const PACKAGE_FILES: &[&str] =
     &["package.json", "pyproject.toml", "setup.py", "deno.json", "Gemfile", "composer.json"];
-/// Options of interpreters whose value is not the script.
-const VALUE_OPTIONS: &[&str] =
-    &["-r", "--require", "--import", "--loader", "--env-file", "-W", "-X", "-cp", "--config"];
 
 pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
     let (program, arguments) =
@@ -27,46 +27,67 @@ pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
     let program = tool::find(&program)?;
     let mut found = Finder::new(folders).start(&program)?;
     let mut arguments = arguments.to_vec();
-    let mut script = (found.command.len() > 1).then(|| found.entry.clone());
-    found.identity = text(&found.entry)?;
+    let subject = subject(&program, &arguments);
+    if let Some(wrapper) = wrapper_name(&spec.command[0])
+        && subject.map_or(is_system(&found.entry), |it| matches!(it, Subject::Inline(_)))
+    {
+        return Err(Error::usage(format!(
+            "what `{wrapper}` starts cannot be locked; name the server's own command or a script, and give variables with `--env`"
+        )));
+    }
 
-    if is_interpreter(&program) {
-        script = None;
-        if let Some(index) = script_index(&arguments) {
-            found.entry =
-                fs_err::canonicalize(paths::expand(Path::new(&arguments[index]), &folders.home))?;
-            arguments[index] = text(&found.entry)?;
-            found.identity = arguments[index].clone();
-            found.code.push(found.entry.clone());
-            script = Some(found.entry.clone());
-        } else {
-            found.identity =
-                [&found.command[..], &arguments[..arguments.len().min(2)]].concat().join(" ");
-            // `python -m` takes its code from the interpreter's own packages.
-            let libraries = found
-                .runtimes
-                .iter()
-                .flat_map(|prefix| prefix.join("lib").read_dir())
-                .flatten()
-                .flatten();
-            found.code.extend(
-                libraries
-                    .map(|library| library.path().join("site-packages"))
-                    .filter(|site| site.is_dir()),
-            );
+    let mut scripts = Vec::new();
+    let mut others = code_among(&arguments, is_system(&found.entry));
+    if let Some(Subject::Script(at)) = subject {
+        found.entry =
+            fs_err::canonicalize(paths::expand(Path::new(&arguments[at]), &folders.home))?;
+        arguments[at] = text(&found.entry)?;
+        found.identity = arguments[at].clone();
+        scripts.push(found.entry.clone());
+        // What follows a script is its own affair, but an unknown option's value may pass for one.
+        if has_code_ending(&found.entry) {
+            others = code_among(&arguments[..at], false);
         }
+    } else {
+        let mut identity = vec![text(&found.entry)?];
+        if let Some(Subject::Inline(count)) = subject {
+            identity = [&found.command, &arguments[..count]].concat();
+            found.code.extend(site_packages(&found.runtimes));
+        } else if found.command.len() > 1 {
+            scripts.push(found.entry.clone());
+        }
+        // As in `tsx server.ts`, where the program alone does not tell one server from another.
+        identity.extend(others.first().map(|first| text(first)).transpose()?);
+        scripts.extend(others.first().cloned());
+        found.identity = identity.join(" ");
     }
     found.command.extend(arguments);
 
     match named_code(folders, spec)? {
         Some(folder) => found.code.push(folder),
-        None => found.code.extend(
-            script
-                .filter(|script| !is_system(script))
-                .and_then(|script| package_around(folders, &script)),
-        ),
+        None => {
+            let own = scripts.iter().filter(|script| !is_system(script));
+            found.code.extend(own.filter_map(|script| package_around(folders, script)));
+        }
     }
+    found.code.extend(scripts.into_iter().chain(others));
     Ok(found)
+}
+
+/// The user's files of code that the arguments name. Data may be executable too, so that counts
+/// only where the program is the system's, and may be there to start another.
+fn code_among(arguments: &[String], with_programs: bool) -> Vec<PathBuf> {
+    let named = arguments.iter().map(|word| Path::new(&word[value_offset(word)..]));
+    let files = named.filter(|path| path.is_absolute() && path.is_file());
+    let code = files.filter(|path| has_code_ending(path) || (with_programs && is_code(path)));
+    code.map(|path| paths::resolve(path).real).filter(|path| !is_system(path)).collect()
+}
+
+/// `python -m` takes its code from the interpreter's own packages.
+fn site_packages(runtimes: &[PathBuf]) -> Vec<PathBuf> {
+    let libraries = runtimes.iter().flat_map(|prefix| prefix.join("lib").read_dir()).flatten();
+    let sites = libraries.flatten().map(|library| library.path().join("site-packages"));
+    sites.filter(|site| site.is_dir()).collect()
 }
 
 pub(crate) fn named_code(folders: &Folders, spec: &Spec) -> Result<Option<PathBuf>> {
@@ -79,24 +100,13 @@ pub(crate) fn named_code(folders: &Folders, spec: &Spec) -> Result<Option<PathBu
     }
 }
 
-/// Which argument of an interpreter is its script, if it runs one.
-pub(crate) fn script_index(arguments: &[String]) -> Option<usize> {
-    let mut indexed = arguments.iter().enumerate();
-    while let Some((index, argument)) = indexed.next() {
-        match argument.as_str() {
-            "-m" | "-c" | "-e" | "--eval" => return None,
-            "run" => {}
-            option if VALUE_OPTIONS.contains(&option) => drop(indexed.next()),
-            option if option.starts_with('-') => {}
-            _ => return Some(index),
-        }
-    }
-    None
+/// The path and the folders above it, as far as they could be one program's own.
+pub(crate) fn upwards<'a>(folders: &Folders, path: &'a Path) -> Vec<&'a Path> {
+    path.ancestors().take_while(|folder| !folders.holds_hidden(folder)).collect()
 }
 
 pub(crate) fn package_around(folders: &Folders, script: &Path) -> Option<PathBuf> {
-    let around =
-        Vec::from_iter(script.ancestors().take_while(|folder| !folders.holds_hidden(folder)));
+    let around = upwards(folders, script);
     let around = || around.iter().copied();
     // An installed package's dependencies lie beside it, and not in it.
     let installed = around().rfind(|folder| folder.ends_with("node_modules"));

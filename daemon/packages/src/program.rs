@@ -7,14 +7,11 @@ use std::process::Command;
 use mcpctl_sandbox::is_system;
 use mcpctl_store::{Folders, paths};
 
+use crate::interpreter::is_interpreter;
 use crate::{Error, Found, Result, text, tool};
 
 /// Version managers whose `which` tells what a shim stands for.
 const MANAGERS: &[&str] = &["pyenv", "nodenv", "rbenv", "asdf", "mise", "volta"];
-const INTERPRETERS: &[&str] = &[
-    "node", "nodejs", "python", "pypy", "ruby", "perl", "php", "deno", "bun", "java", "dotnet",
-    "lua", "sh", "bash", "dash", "zsh",
-];
 /// As deep as the kernel follows interpreters.
 const MAX_DEPTH: usize = 4;
 
@@ -137,11 +134,6 @@ impl<'a> Finder<'a> {
             |prefix: &&Path| prefix.join("lib").is_dir() && !self.folders.holds_hidden(prefix);
         self.found.runtimes.push(prefix.filter(is_own).unwrap_or(interpreter).into());
     }
-}
-
-pub(crate) fn is_interpreter(program: &Path) -> bool {
-    let name = program.file_name().unwrap_or_default().to_string_lossy();
-    INTERPRETERS.contains(&name.trim_end_matches(|each: char| each.is_ascii_digit() || each == '.'))
 }
 
 fn venv_of(program: &Path) -> Option<PathBuf> {

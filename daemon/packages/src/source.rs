@@ -13,7 +13,10 @@ use crate::names::{is_scp, is_tarball};
 use crate::{Error, Result, tool};
 
 /// What tools make anew, and what holds a developer's tokens.
-const LEFT_OUT: &[&str] = &[".git", ".venv", ".env", ".npmrc", "node_modules", "__pycache__"];
+const LEFT_OUT: &[&str] =
+    &[".git", ".venv", ".env", ".envrc", ".npmrc", "node_modules", "__pycache__"];
+/// A `.env.NAME` that holds no values, and that a package may ship.
+const TEMPLATES: &[&str] = &["example", "sample", "template"];
 
 const FORGES: &[(&str, &str)] = &[
     ("github:", "https://github.com/"),
@@ -136,6 +139,11 @@ impl Repository {
     }
 }
 
+fn is_left_out(name: &str) -> bool {
+    LEFT_OUT.contains(&name)
+        || name.strip_prefix(".env.").is_some_and(|rest| !TEMPLATES.contains(&rest))
+}
+
 pub(crate) fn copy(job: &Job, folder: &Path) -> Result<PathBuf> {
     let folder = &fs_err::canonicalize(folder)?;
     if job.folders.holds_hidden(folder) {
@@ -143,8 +151,7 @@ pub(crate) fn copy(job: &Job, folder: &Path) -> Result<PathBuf> {
     }
     let copy = job.new_folder()?;
     let walk = WalkDir::new(folder).min_depth(1).into_iter();
-    for entry in walk.filter_entry(|entry| !LEFT_OUT.iter().any(|name| entry.file_name() == *name))
-    {
+    for entry in walk.filter_entry(|entry| !is_left_out(&entry.file_name().to_string_lossy())) {
         let entry = entry.map_err(std::io::Error::from)?;
         let (from, kind) = (entry.path(), entry.file_type());
         let to = copy.join(from.strip_prefix(folder).unwrap_or(from));
@@ -204,5 +211,11 @@ mod tests {
             .unwrap(),
             r#"ssh://git@example.com/a/b.git Some("fix/x") Some("src/b")"#
         );
+    }
+
+    #[test]
+    fn a_build_gets_no_file_of_variables_but_a_template() {
+        let names = [".env", ".env.local", ".env.production", ".env.example", ".environment"];
+        assert_eq!(names.map(is_left_out), [true, true, true, false, false]);
     }
 }

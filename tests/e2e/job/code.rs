@@ -123,6 +123,37 @@ fn a_link_to_a_script_with_a_shebang_is_followed() {
 }
 
 #[test]
+fn a_wrapper_is_refused_and_a_lack_of_pinned_code_is_told() {
+    let world = World::new();
+    let script = world.fixture("puppet.py");
+    let add = |line: &[&str]| world.fails(&[&["add", "p", "--yes", "--"], line].concat());
+    for line in [["env", "A=1", &script], ["timeout", "9", &script], ["bash", "-ec", &script]] {
+        has(add(&line), "give variables with `--env`");
+    }
+    has(add(&[PYTHON, "-c", "pass"]), "no code is pinned");
+}
+
+#[test]
+fn a_script_is_pinned_behind_options_and_other_programs() {
+    let world = World::new();
+    let puppet = world.fixture("puppet.py");
+    let shell = world.write("start.sh", format!("exec {PYTHON} {puppet} # one"));
+    world.add("p", &["--read", "code"], &["bash", "-e", "start.sh"]);
+    tamper(&shell, "one", "two");
+    assert_stopped(&world, &shell);
+
+    // One that mcpctl knows nothing of.
+    let homes = [world.write("other.py", source(&world)), puppet.clone()].map(|script| {
+        world.ok(&["remove", "p"]);
+        world.add("p", &[], &["prlimit", PYTHON, &script]);
+        world.json(&["show", "p"])["home"].clone()
+    });
+    assert_ne!(homes[0], homes[1]);
+    tamper(&puppet, "is up", "is Up");
+    assert_stopped(&world, &puppet);
+}
+
+#[test]
 fn a_venv_is_pinned_with_its_packages() {
     let world = World::new();
     world.sh("/usr/bin/python3 -m venv --without-pip venv");

@@ -349,8 +349,7 @@ fn the_landlock_limit_takes_effect() {
 fn without_landlock_nothing_runs() {
     let world = World::new();
     let (marker, desk) = (world.path("desk/ran"), world.mkdir("desk"));
-    let touch = format!("touch {marker}");
-    let add = ["add", "p", "--yes", "--write", &desk, "--", "sh", "-c", &touch];
+    let add = ["add", "p", "--yes", "--write", &desk, "--", "touch", &marker];
     let fails = |command: &mut Command| Ran::of(command).expect(1).stderr;
 
     has(fails(world.command(&add).env("MCPCTL_MAX_LANDLOCK_ABI", "0")), "enforce Landlock");

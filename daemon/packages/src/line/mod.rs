@@ -14,8 +14,10 @@ pub(crate) use uv::GLOBAL_SWITCHES;
 use words::Words;
 
 /// They start the program that their arguments name.
-const WRAPPERS: &[&str] =
-    &["env", "sh", "bash", "dash", "zsh", "fish", "cmd", "sudo", "nice", "nohup", "timeout"];
+const WRAPPERS: &[&str] = &[
+    "env", "sh", "bash", "dash", "zsh", "ksh", "fish", "cmd", "sudo", "doas", "nice", "ionice",
+    "nohup", "setsid", "stdbuf", "timeout",
+];
 const RUNNERS: &[&str] =
     &["npx", "bunx", "pnpx", "npm", "pnpm", "yarn", "uvx", "uv", "pipx", "docker", "podman"];
 
@@ -127,6 +129,10 @@ impl Line {
             }
         }
     }
+}
+
+pub(crate) fn wrapper_name(word: &str) -> Option<&str> {
+    Some(program_name(word)).filter(|name| WRAPPERS.contains(name))
 }
 
 fn program_name(word: &str) -> &str {

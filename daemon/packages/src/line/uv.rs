@@ -76,7 +76,7 @@ pub(super) fn read_tool(mut words: Words) -> Result<Line> {
     let word = words.word()?;
     let (spec, package_at) = from.unwrap_or((word, words.next - 1));
     let (mut request, arguments_from) = (words.request, words.next);
-    if is_interpreter(spec) {
+    if names_python(spec) {
         let program = Some(from.map_or("python", |_| word).into());
         let python = (spec != "python").then(|| spec.into()).or(request.python.take());
         let request = Request { program, python, no_project: true, ..request };
@@ -89,7 +89,7 @@ pub(super) fn read_tool(mut words: Words) -> Result<Line> {
 }
 
 /// `uvx python@3.12` starts Python, and not an index's package of that name.
-fn is_interpreter(spec: &str) -> bool {
+fn names_python(spec: &str) -> bool {
     let pattern = r"^(python|cpython|pypy|graalpy)(@?[0-9][0-9.]*t?|@?[<>=!~][<>=!~0-9.,*]+)?$";
     Regex::new(pattern).expect("it is fixed").is_match(spec)
 }

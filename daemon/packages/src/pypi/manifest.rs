@@ -117,26 +117,36 @@ impl Manifest {
     pub fn requirements(&self, parts: &Parts) -> Result<Vec<String>> {
         let extras = &self.project.optional_dependencies;
         let every = extras.keys().filter(|_| parts.all_extras);
-        let mut queue = [self.project.dependencies.clone(), self.in_groups(parts)?].concat();
-        let mut wanted_extras = Vec::from_iter(parts.extras.iter().chain(every).cloned());
-        let (mut requirements, mut seen) = (Vec::new(), BTreeSet::new());
+        // Each goes with the markers of the requirements that led to it.
+        let always = |name: String| (name, BTreeSet::<String>::new());
+        let declared = [self.project.dependencies.clone(), self.in_groups(parts)?].concat();
+        let mut queue = Vec::from_iter(declared.into_iter().map(always));
+        let mut wanted_extras =
+            Vec::from_iter(parts.extras.iter().chain(every).cloned().map(always));
+        let (mut requirements, mut seen) = (Vec::new(), Vec::<(String, BTreeSet<String>)>::new());
         loop {
-            if let Some(extra) = wanted_extras.pop() {
-                if seen.insert(normalized(&extra)) {
-                    queue.extend_from_slice(
-                        named(extras, &extra).ok_or_else(|| unknown("extra", &extra))?,
-                    );
+            if let Some((extra, markers)) = wanted_extras.pop() {
+                let name = normalized(&extra);
+                if !seen.iter().any(|(other, fewer)| *other == name && fewer.is_subset(&markers)) {
+                    let listed = named(extras, &extra).ok_or_else(|| unknown("extra", &extra))?;
+                    queue.extend(listed.iter().map(|each| (each.clone(), markers.clone())));
+                    seen.push((name, markers));
                 }
                 continue;
             }
-            let Some(requirement) = queue.pop() else { return Ok(requirements) };
+            let Some((requirement, mut markers)) = queue.pop() else { return Ok(requirements) };
+            let is_as_written = markers.is_empty();
+            let (package, marker) = split_marker(&requirement);
+            markers.extend(marker.map(|marker| format!("({marker})")));
             // An extra may name the project for its other extras, and an index's package of that name is a stranger's.
             if name_in(&requirement) == normalized(&self.project.name) {
-                let list = split_extras(requirement.split(';').next().unwrap_or_default().trim()).1;
-                let names = list.split(['[', ']', ',', ' ']).filter(|name| !name.is_empty());
-                wanted_extras.extend(names.map(String::from));
-            } else {
+                let names = split_extras(package).1.split(['[', ']', ',', ' ']);
+                let names = names.filter(|name| !name.is_empty());
+                wanted_extras.extend(names.map(|name| (name.into(), markers.clone())));
+            } else if is_as_written {
                 requirements.push(requirement);
+            } else {
+                requirements.push(format!("{package} ; {}", Vec::from_iter(markers).join(" and ")));
             }
         }
     }
@@ -179,6 +189,16 @@ impl Manifest {
 pub(super) fn name_in(requirement: &str) -> String {
     let start = requirement.split(['@', ';']).next().unwrap_or_default();
     normalized(pypi_name(start.trim()).unwrap_or(start))
+}
+
+/// An address may hold a `;` of its own, so after one it takes a space to begin a marker.
+fn split_marker(requirement: &str) -> (&str, Option<&str>) {
+    let has_address = requirement.split(';').next().is_some_and(|start| start.contains('@'));
+    let parts = match has_address {
+        true => requirement.split_once(" ;").or(requirement.split_once("; ")),
+        false => requirement.split_once(';'),
+    };
+    parts.map_or((requirement.trim(), None), |(start, end)| (start.trim(), Some(end.trim())))
 }
 
 fn named<'a, T>(lists: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T> {
@@ -244,6 +264,26 @@ mod tests {
             "abe"
         );
         assert!(chosen(Parts { extras: vec!["y".into()], ..none() }).is_err());
+    }
+
+    #[test]
+    fn the_projects_own_extra_keeps_its_marker() {
+        let manifest: Manifest = toml::from_str(
+            "[project]
+            name = 'app'
+            dependencies = ['app[win]; w', 'a;x']
+            optional-dependencies = {win = ['b', 'c; y or z', 'd @ http://e/f;g', 'app[win]; v']}",
+        )
+        .unwrap();
+        let chosen = |all_extras| {
+            let parts = Parts { all_extras, ..Parts::default() };
+            Vec::from_iter(BTreeSet::from_iter(manifest.requirements(&parts).unwrap()))
+        };
+        assert_eq!(
+            chosen(false),
+            ["a;x", "b ; (w)", "c ; (w) and (y or z)", "d @ http://e/f;g ; (w)"]
+        );
+        assert_eq!(chosen(true), ["a;x", "b", "c; y or z", "d @ http://e/f;g"]);
     }
 
     #[test]

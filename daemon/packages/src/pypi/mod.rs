@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 
 use crate::job::{Job, Task, Versions};
 use crate::line::Request;
-use crate::names::{normalized, pypi_name};
+use crate::names::{name_and_place, normalized, pypi_name, split_extras};
 use crate::program::Finder;
 use crate::{Error, Found, Recipe, Result, text, tool};
 use environment::Wanted;
@@ -60,11 +60,15 @@ fn install_as_asked(job: &Job, request: &Request, folder: &Path) -> Result<Found
     let own = signed.1.first().filter(|own| own.name == name);
     let package =
         own.map(|own| Package { ecosystem: Ecosystem::Pypi, name, version: own.version.clone() });
-    let unversioned = crate::source::Repository::of_python(spec)
+    Ok(Found { identity: identity(spec), package, signed: Some(signed), ..found })
+}
+
+/// What stays the same from one version, or one commit, to the next.
+fn identity(spec: &str) -> String {
+    let place = split_extras(name_and_place(spec).1.trim()).0;
+    let unversioned = crate::source::Repository::of_python(place)
         .map(|repository| repository.url + "#" + &repository.subfolder.unwrap_or_default());
-    let identity =
-        format!("pypi:{}", pypi_name(spec).map(normalized).or(unversioned).unwrap_or(spec.clone()));
-    Ok(Found { identity, package, signed: Some(signed), ..found })
+    format!("pypi:{}", pypi_name(spec).map(normalized).or(unversioned).unwrap_or(spec.into()))
 }
 
 /// The package `first` comes first in what it returns.
@@ -132,4 +136,22 @@ fn program_in(environment: &Path, program: &str) -> Option<PathBuf> {
     let names =
         [program.to_owned(), normalized(program)].into_iter().filter(|name| !name.contains('/'));
     names.map(|name| environment.join("bin").join(name)).find(|entry| entry.is_file())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_commit_is_the_same_server_and_another_repository_is_not() {
+        for spec in [
+            "git+https://example.com/a@v1",
+            "x @ git+https://example.com/a@v2",
+            "x[cli]@git+https://example.com/a",
+        ] {
+            assert_eq!(identity(spec), "pypi:https://example.com/a#", "{spec}");
+        }
+        assert_eq!(identity("x @ git+https://example.com/b@v1"), "pypi:https://example.com/b#");
+        assert_eq!(identity("X_y[cli]==1"), "pypi:x-y");
+    }
 }

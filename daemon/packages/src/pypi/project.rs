@@ -7,16 +7,16 @@ use mcpctl_store::Folders;
 use super::environment::Wanted;
 use super::manifest::{ForUv, Lockfile, Manifest, name_in};
 use super::uv::Uv;
-use super::{fill, program_in, read_toml, wheel};
+use super::{fill, identity, program_in, read_toml, wheel};
 use crate::job::Job;
 use crate::line::{Request, Target};
-use crate::names::{name_and_place, normalized, pypi_name};
+use crate::names::{name_and_place, normalized};
 use crate::program::Finder;
 use crate::{Error, Found, Result, local, text};
 
-/// The nearest folder with a pyproject.toml, as uv looks for it, but never the home or above.
+/// The nearest folder with a pyproject.toml, as uv looks for it, short of the home and of credentials.
 pub(crate) fn around(folders: &Folders, folder: &Path) -> Option<PathBuf> {
-    let mut around = folder.ancestors().take_while(|folder| !folders.home.starts_with(folder));
+    let mut around = local::upwards(folders, folder).into_iter();
     around.find(|folder| folder.join("pyproject.toml").is_file()).map(Path::to_owned)
 }
 
@@ -85,7 +85,7 @@ pub(crate) fn install(
     found.code.extend(root.iter().cloned().chain(local::named_code(job.folders, job.spec)?));
     found.identity = match (scripts.first().or(root.as_ref()), request.packages.first()) {
         (Some(own), _) => text(own)?,
-        (None, Some(spec)) => format!("pypi:{}", pypi_name(spec).map_or(spec.clone(), normalized)),
+        (None, Some(spec)) => identity(spec),
         (None, None) => return Err(Error::usage("`uv run` names no project, script or package")),
     };
     found.entry = scripts.first().cloned().unwrap_or(found.entry);
