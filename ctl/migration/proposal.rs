@@ -1,8 +1,10 @@
 //! Turns a host's entry into a draft, with the access that its line suggests.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use mcpctl_hosts::{Entry, Transport};
+use mcpctl_packages::{Line, Source};
 use mcpctl_trust::secrets::{self, Values};
 use mcpctl_trust::{Access, PROJECT, Policy, ServerName, Spec};
 
@@ -41,6 +43,7 @@ pub fn draft(context: &Context, entry: &Entry, name: ServerName) -> Outcome<Draf
             // Installing comes before consent.
             if entry.is_foreign && !remote::is_wrapper(&spec.command) {
                 vetting::refuse_own_tools(&name, &spec)?;
+                refuse_variables_in_package(&spec.command, &server.taken)?;
             }
             for key in OWN_VARIABLES.iter().filter(|key| env.remove(**key).is_some()) {
                 notes.push(format!("its {key} is not carried over"));
@@ -91,6 +94,22 @@ pub fn not_given_unasked(source: &str) -> Failure {
     Failure::new(format!(
         "someone else may have written it, so `--yes` does not give it {source}; leave out `--yes` to be asked"
     ))
+}
+
+/// Fetching the package would send the value to whoever serves it.
+fn refuse_variables_in_package(command: &[String], taken: &BTreeSet<String>) -> Outcome {
+    let line = Line::parse(command)?;
+    let is_sent = |source: &&String| {
+        let value = source.strip_prefix('$').and_then(|name| std::env::var(name).ok());
+        let package = &command[..line.arguments_from];
+        value.is_some_and(|value| package.iter().any(|word| word.contains(&value)))
+    };
+    match taken.iter().find(is_sent).filter(|_| !matches!(line.source, Source::Local)) {
+        Some(source) => Err(Failure::new(format!(
+            "someone else may have written it, and it puts your {source} into a package's name"
+        ))),
+        None => Ok(()),
+    }
 }
 
 fn in_folder<T>(folder: &Path, work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
@@ -154,7 +173,7 @@ fn with_variables(env: Values, known: &Values) -> Policy {
 /// For a server without a bundled policy: to read the paths and reach the hosts that it is told of.
 fn propose_access(context: &Context, draft: &mut Draft) {
     let Draft { spec, named_paths, secrets, notes, .. } = draft;
-    let own = mcpctl_packages::Line::parse(&spec.command).map_or(Vec::new(), |line| {
+    let own = Line::parse(&spec.command).map_or(Vec::new(), |line| {
         mcpctl_packages::own_arguments(&line, &mut spec.command.clone()).to_vec()
     });
     let values = own.iter().map(|word| match word.split_once('=') {

@@ -119,6 +119,10 @@ impl Report {
             _ if self.unpinned && offline => "unpinned, so nothing is compared".into(),
             _ if self.unpinned => "it starts; unpinned, so nothing is compared".into(),
             (true, false) => format!("{definitions} as approved"),
+            (false, true) if approved.launch.code.is_empty() => "no code is pinned".into(),
+            (false, false) if approved.launch.code.is_empty() => {
+                format!("{definitions} as approved; no code is pinned")
+            }
             (false, true) => "code as approved".into(),
             (false, false) => format!("code and {definitions} as approved"),
         };

@@ -45,16 +45,22 @@ impl Sight {
     }
 
     fn rule_by_name(&self, item: &Item) -> Rule {
+        if !self.reaches(&item.server) {
+            return Rule::Deny;
+        }
+        // So that a list need not read each name.
+        if self.profiles().next().is_none() {
+            return Rule::Allow;
+        }
         let (server, [own, public]) = (item.server.name.as_str(), item.spellings());
         // A rule may be copied from `mcpctl tools`, which cuts a name elsewhere than this host.
         let differs = own != public || item.public_name.len() > DEFAULT_MAX;
         let claim = Claim { server, name: own, no_prefix: false };
-        let listed = (differs && self.profiles().next().is_some())
-            .then(|| names::assign(&[claim], DEFAULT_MAX).concat());
+        let listed = differs.then(|| names::assign(&[claim], DEFAULT_MAX).concat());
         let listed = listed.as_deref().and_then(|name| name.split_once(SEPARATOR));
         let names = [own, public, listed.map_or(own, |(_, name)| name)];
         let rules = self.profiles().map(|profile| profile.rule(server, &names));
-        if self.reaches(&item.server) { rules.max().unwrap_or(Rule::Allow) } else { Rule::Deny }
+        rules.max().unwrap_or(Rule::Allow)
     }
 
     pub fn rule(&self, item: &Item) -> Rule {

@@ -70,11 +70,14 @@ fn yes_gives_a_cloned_project_no_variable_and_no_file() {
         "input": puppet(&world, json!({"env": {"B": "is ${input:my-token}"}})),
         "file": puppet(&world, json!({"envFile": world.write("mine.env", "C=d")})),
         "plain": puppet(&world, json!({})),
+        "package": {"command": "npx", "args": ["./missing-${env:PLACE}.tgz"]},
     });
+    world.variables.push(("PLACE".into(), "Lisbon".into()));
     write_json(&world, "work/.vscode/mcp.json", json!({"servers": servers}));
     world.mkdir(".config/Code/User");
     let said = world.sh("cd work; mcpctl setup --yes");
     assert_eq!(said.matches("`--yes` does not give it").count(), 3, "{said}");
+    has(&said, "puts your $PLACE into a package's name");
     assert_eq!(tools_in(&world, "work"), ["plain__run"]);
     assert_eq!(world.json(&["secret", "list"]), json!([]));
     world.converse("cd work; mcpctl setup", &["y"]).expect(0);
