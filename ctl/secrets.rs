@@ -1,13 +1,15 @@
 //! Takes secrets out of what the user typed, and asks for those that are missing.
 
+mod pasted;
+
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal, Read};
 
-use mcpctl_packages::Line;
 use mcpctl_store::{Place, Writer};
 use mcpctl_trust::secrets::{self, Values};
-use mcpctl_trust::{Policy, ServerName, Spec};
-use serde_json::Value;
+use mcpctl_trust::{ServerName, Spec};
+
+pub use pasted::{keep, take_from_arguments, take_from_variables, take_json, take_parts};
 
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
@@ -23,20 +25,6 @@ const CA_VARIABLES: [&str; 6] = [
     "CURL_CA_BUNDLE",
     "GIT_SSL_CAINFO",
 ];
-
-pub fn take_from_variables(policy: &mut Policy, found: &mut Values) {
-    let is_secret = |key: &String, value: &mut String| {
-        secrets::is_key(key) && (policy.secrets.contains(key) || secrets::is_secret(key, value))
-    };
-    for (key, value) in policy.env.extract_if(.., is_secret).collect::<Vec<_>>() {
-        policy.secrets.insert(key.clone());
-        found.insert(key, value);
-    }
-    for (key, value) in &mut policy.env {
-        take_json(value, found);
-        take_parts(value, key, found);
-    }
-}
 
 /// Runs `take` so that it makes up no key that `spec` has a use for.
 pub fn apart_from<T>(spec: &Spec, take: impl FnOnce(&mut Values) -> T) -> (T, Values) {
@@ -58,91 +46,6 @@ pub fn check_names(spec: &Spec) -> Outcome {
         return Err(Failure::new("a variable's name is empty, or holds `=` or a NUL"));
     }
     Ok(())
-}
-
-/// Returns whether any was found.
-pub fn take_from_arguments(command: &mut [String], found: &mut Values) -> Outcome<bool> {
-    let (runner, arguments) = command.split_at_mut(Line::parse(command)?.arguments_from);
-    if runner.iter().any(|word| {
-        secrets::password_in(word).is_some()
-            || (word.contains("://") && secrets::token_in(word).is_some())
-    }) {
-        return Err(Failure::usage(
-            "a registry's password or token would be stored with the command",
-        )
-        .hint("put it in npm's, uv's or git's own settings"));
-    }
-    let (before, mut option) = (found.len(), String::new());
-    for argument in arguments {
-        take_json(argument, found);
-        let (name, offset) =
-            match argument.split_once('=').filter(|(name, _)| !name.contains(['/', ':', ' '])) {
-                Some((name, _)) => (name.to_owned(), name.len() + 1),
-                None if argument.starts_with('-') => (String::new(), 0),
-                None => (option, 0),
-            };
-        option =
-            if argument.starts_with('-') && offset == 0 { argument.clone() } else { String::new() };
-        if secrets::is_secret(&name, &argument[offset..]) {
-            let reference = keep(found, &name, &argument[offset..]);
-            argument.replace_range(offset.., &reference);
-        } else {
-            let mut value = argument.split_off(offset);
-            take_parts(&mut value, "URL", found);
-            argument.push_str(&value);
-        }
-    }
-    Ok(found.len() > before)
-}
-
-/// Some servers take their settings as JSON. If a token is among them, all of it becomes a secret.
-pub fn take_json(word: &mut String, found: &mut Values) {
-    fn holds_token(name: &str, value: &Value) -> bool {
-        let words =
-            name.chars().flat_map(|it| it.is_uppercase().then_some('_').into_iter().chain([it]));
-        match value {
-            Value::Object(members) => members.iter().any(|(name, it)| holds_token(name, it)),
-            Value::Array(items) => items.iter().any(|it| holds_token(name, it)),
-            Value::String(text) => {
-                [name, &String::from_iter(words)].iter().any(|name| secrets::is_secret(name, text))
-                    || secrets::password_in(text).is_some()
-            }
-            _ => false,
-        }
-    }
-    if let Some(start) = word.find('{')
-        && serde_json::from_str(&word[start..]).is_ok_and(|value| holds_token("", &value))
-    {
-        let mut keys = (1..).map(|number| format!("SETTINGS_{number}"));
-        let key = keys.find(|key| !found.contains_key(key)).unwrap_or_default();
-        let value = secrets::fill(&word.split_off(start), found);
-        word.push_str(&secrets::reference(&key));
-        found.insert(key, value);
-    }
-}
-
-/// Replaces the passwords and tokens that are a part of `text`.
-pub fn take_parts(text: &mut String, name: &str, found: &mut Values) {
-    let password = format!("{name}_PASSWORD");
-    while let Some((name, range)) =
-        secrets::password_in(text).map(|range| (&*password, range)).or(secrets::token_in(text))
-    {
-        let reference = keep(found, name, &text[range.clone()]);
-        text.replace_range(range, &reference);
-    }
-}
-
-/// Returns the reference to it.
-pub fn keep(found: &mut Values, name: &str, value: &str) -> String {
-    let mut key = if name.is_empty() { "TOKEN" } else { name }
-        .trim_start_matches('-')
-        .to_ascii_uppercase()
-        .replace(|each: char| !each.is_ascii_alphanumeric(), "_");
-    while found.get(&key).is_some_and(|other| other != value) {
-        key.push('_');
-    }
-    found.insert(key.clone(), value.into());
-    secrets::reference(&key)
 }
 
 /// The user's proxy and CA settings, for a server that may use the network.
@@ -229,19 +132,4 @@ pub fn store(
         }
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn settings_in_json_become_a_secret_only_with_a_token() {
-        let (settings, mut found) = (r#"{"all":[{"apiKey":"k1"}]}"#, Values::new());
-        let mut command =
-            ["./server", &format!("--config={settings}"), r#"{"depth":"3"}"#].map(String::from);
-        assert!(take_from_arguments(&mut command, &mut found).unwrap());
-        assert_eq!(command[1..], ["--config=${secret:SETTINGS_1}", r#"{"depth":"3"}"#]);
-        assert_eq!(found["SETTINGS_1"], settings);
-    }
 }

@@ -7,8 +7,9 @@ use mcpctl_packages::Line;
 use mcpctl_store::{Folders, paths};
 use mcpctl_trust::bundled::{Bundled, FromUser};
 use mcpctl_trust::secrets::{self, Values};
-use mcpctl_trust::{Access, Destination, Policy};
+use mcpctl_trust::{Access, Policy};
 
+use super::urls::host_of;
 use crate::failure::Outcome;
 
 /// Returns the whole policy. What the user `named` comes first, so a `--read` narrows.
@@ -119,20 +120,6 @@ fn grant_hosts(
             url.replace_range(range.start - 1..range.end, "");
         }
     }
-}
-
-pub fn host_of(url: &str, usual_port: u16) -> Option<Destination> {
-    let authority =
-        url.split_once("://").map_or(url, |(_, rest)| rest).split(['/', '?', '#']).next()?;
-    let host = authority.rsplit('@').next()?;
-    let has_port = host.rsplit(']').next()?.contains(':');
-    let destination: Destination = host.parse().ok()?;
-    let is_single =
-        !matches!(destination.host, mcpctl_trust::Host::Public | mcpctl_trust::Host::Below(_));
-    is_single.then_some(Destination {
-        port: if has_port { destination.port } else { Some(usual_port) },
-        ..destination
-    })
 }
 
 fn move_secret_options(

@@ -4,3 +4,4 @@ pub mod bundled;
 pub mod draft;
 pub mod prepare;
 pub mod trial;
+pub mod urls;

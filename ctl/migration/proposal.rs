@@ -8,8 +8,8 @@ use mcpctl_packages::{Line, Source};
 use mcpctl_trust::secrets::{self, Values};
 use mcpctl_trust::{Access, PROJECT, Policy, ServerName, Spec};
 
-use crate::adding::bundled;
 use crate::adding::draft::{Candidate, Draft};
+use crate::adding::urls;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::remote;
@@ -211,7 +211,7 @@ fn propose_access(context: &Context, draft: &mut Draft) {
             Some(("mongodb", _)) => 27017,
             _ => continue,
         };
-        spec.policy.net.extend(bundled::host_of(value, port));
+        spec.policy.net.extend(urls::host_of(value, port));
     }
     if !spec.policy.net.is_empty() {
         spec.outbound = crate::secrets::outbound(secrets);

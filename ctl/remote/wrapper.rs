@@ -5,7 +5,7 @@ use mcpctl_trust::Remote;
 use mcpctl_trust::secrets::Values;
 use serde::Deserialize;
 
-use super::{at, header, hide};
+use super::address::{at, header, hide};
 use crate::failure::{Failure, Outcome};
 
 /// Options that change nothing here.

@@ -5,7 +5,7 @@ use std::io;
 use std::net::IpAddr;
 
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 const MAX_REPLY_BYTES: usize = 16 << 10;
@@ -60,19 +60,23 @@ impl Proxy {
             credentials.unwrap_or_default()
         );
         stream.write_all(request.as_bytes()).await?;
-        // Byte by byte, since what follows the reply belongs to the program.
-        let mut reply = Vec::new();
-        while !reply.ends_with(b"\r\n\r\n") && reply.len() < MAX_REPLY_BYTES {
-            reply.push(stream.read_u8().await?);
-        }
-        let mut headers = [httparse::EMPTY_HEADER; 64];
-        let mut response = httparse::Response::new(&mut headers);
-        match response.parse(&reply).ok().and(response.code) {
-            Some(200..300) => Ok(Some(stream)),
-            status => Err(io::Error::other(format!(
-                "it answered with status {}",
-                status.unwrap_or_default()
-            ))),
+        read_consent(&mut stream).await?;
+        Ok(Some(stream))
+    }
+}
+
+/// Byte by byte, since what follows the reply belongs to the program.
+pub(crate) async fn read_consent(stream: &mut (impl AsyncRead + Unpin)) -> io::Result<()> {
+    let mut reply = Vec::new();
+    while !reply.ends_with(b"\r\n\r\n") && reply.len() < MAX_REPLY_BYTES {
+        reply.push(stream.read_u8().await?);
+    }
+    let mut headers = [httparse::EMPTY_HEADER; 64];
+    let mut response = httparse::Response::new(&mut headers);
+    match response.parse(&reply).ok().and(response.code) {
+        Some(200..300) => Ok(()),
+        status => {
+            Err(io::Error::other(format!("it answered with status {}", status.unwrap_or_default())))
         }
     }
 }

@@ -13,8 +13,10 @@ mod pin;
 mod program;
 mod pypi;
 mod recipe;
+mod repository;
 mod roots;
 mod source;
+mod startup;
 mod tool;
 
 use std::path::{Path, PathBuf};

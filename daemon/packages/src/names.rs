@@ -1,5 +1,7 @@
 //! Packages, as npm and uv name them.
 
+use std::path::Path;
+
 use crate::{Error, Line, Result, Source};
 
 /// None for paths, URLs, repositories and aliases, which may hold any package.
@@ -27,6 +29,12 @@ pub(crate) fn pypi_name(spec: &str) -> Option<&str> {
 pub(crate) fn normalized(name: &str) -> String {
     let parts: Vec<&str> = name.split(['-', '_', '.']).filter(|part| !part.is_empty()).collect();
     parts.join("-").to_lowercase()
+}
+
+/// The package that a wheel's name says that it holds.
+pub(crate) fn wheel_name(wheel: &Path) -> String {
+    let file = wheel.file_name().unwrap_or_default().to_string_lossy();
+    normalized(file.split('-').next().unwrap_or_default())
 }
 
 /// `name@1.2` and `name@latest` are uvx's own.

@@ -8,7 +8,7 @@ use mcpctl_sandbox::is_system;
 use mcpctl_store::{Folders, paths};
 
 use crate::interpreter::is_interpreter;
-use crate::{Error, Found, Result, text, tool};
+use crate::{Error, Found, Result, startup, text, tool};
 
 /// Version managers whose `which` tells what a shim stands for.
 const MANAGERS: &[&str] = &["pyenv", "nodenv", "rbenv", "asdf", "mise", "volta"];
@@ -112,9 +112,8 @@ impl<'a> Finder<'a> {
         self.found.code.push(venv.into());
         self.found.path.push(venv.join("bin"));
         let settings = fs_err::read_to_string(venv.join("pyvenv.cfg")).unwrap_or_default();
-        let pairs = settings.lines().filter_map(|line| line.split_once('='));
-        for (_, home) in pairs.filter(|(key, _)| key.trim() == "home") {
-            let paths::Resolved { real, links } = paths::resolve(Path::new(home.trim()));
+        for home in startup::homes(&settings) {
+            let paths::Resolved { real, links } = paths::resolve(Path::new(home));
             self.found.links.extend(links);
             // A venv made with --copies has no link to its base.
             if !venv.join("bin/python").is_symlink() && real.is_dir() {
@@ -152,18 +151,8 @@ fn is_python_in_shell(script: &Path) -> Result<bool> {
     Ok(head_of(script)?.starts_with("#!/bin/sh\n'''exec' "))
 }
 
-/// The interpreter and its options, with `env` taken off.
 fn shebang(file: &Path) -> Result<Option<Vec<String>>> {
-    let head = head_of(file)?;
-    let Some(line) = head.trim_start_matches('\u{feff}').strip_prefix("#!") else {
-        return Ok(None);
-    };
-    let words: Vec<&str> = line.lines().next().unwrap_or_default().split_whitespace().collect();
-    let words = match words.as_slice() {
-        [env, "-S", rest @ ..] | [env, rest @ ..] if env.ends_with("/env") => rest,
-        all => all,
-    };
-    let words: Vec<String> = words.iter().map(|word| (*word).to_owned()).collect();
+    let Some(words) = startup::shebang(&head_of(file)?) else { return Ok(None) };
     // Such a script would fetch its code at each start.
     match crate::Line::parse(&words)?.source {
         crate::Source::Local => Ok(Some(words)),

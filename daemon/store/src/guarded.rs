@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use crate::git_config::hooks_paths;
 use crate::{Folders, paths};
 
 /// Read by git, hosts, editors and shells from whatever folder they work in.
@@ -186,12 +187,7 @@ impl Guarded {
             &config.is_file().then(|| std::fs::read(config).ok()).flatten().unwrap_or_default(),
         )
         .into_owned();
-        let values = settings
-            .lines()
-            .filter_map(|line| line.split_once('='))
-            .filter(|(key, _)| key.trim().eq_ignore_ascii_case("hookspath"));
-        let named =
-            values.map(|(_, value)| git.with_file_name("").join(value.trim().trim_matches('"')));
+        let named = hooks_paths(&settings).map(|path| git.with_file_name("").join(path));
         for folder in named.chain([git.join("hooks")]) {
             let hooks = self.search(&folder).map(|entry| entry.path());
             self.paths.extend(hooks.filter(|hook| hook.is_symlink()).chain([folder]));

@@ -5,6 +5,7 @@ pub mod code;
 mod error;
 mod file;
 mod folders;
+mod git_config;
 mod guarded;
 mod install;
 mod keyring;

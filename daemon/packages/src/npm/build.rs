@@ -8,8 +8,8 @@ use super::client::Npm;
 use super::tree::{Tree, name_at};
 use crate::job::{only_child, read_plain};
 use crate::names::{local_part, name_and_place};
-use crate::source::{self, Repository};
-use crate::{Error, Result, text};
+use crate::repository::Repository;
+use crate::{Error, Result, source, text};
 
 /// Scripts that call one of these make a native module.
 const NATIVE_TOOLS: &[&str] = &["node-gyp", "node-pre-gyp", "prebuild-install", "cmake-js"];

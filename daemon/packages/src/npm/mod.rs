@@ -1,5 +1,6 @@
 mod build;
 mod client;
+mod proofs;
 mod tree;
 
 use std::collections::BTreeSet;

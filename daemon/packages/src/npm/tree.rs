@@ -1,13 +1,11 @@
-//! What npm installed, and the proofs of it.
+//! What npm installed, as its lock file has it.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use mcpctl_trust::signing::{Proof, RegistryKey, RegistrySignature, SignatureError};
+use mcpctl_trust::signing::Proof;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
-use super::client::Npm;
 use crate::names::local_part;
 use crate::{Error, Result};
 
@@ -32,16 +30,6 @@ pub(super) struct Installed {
     dependencies: BTreeMap<String, String>,
     dev_dependencies: BTreeMap<String, String>,
     pub has_install_script: bool,
-}
-
-#[derive(Deserialize)]
-struct Answer {
-    tarball: Option<String>,
-    integrity: Option<String>,
-    signatures: Vec<RegistrySignature>,
-    published: Option<String>,
-    keys: Vec<RegistryKey>,
-    attestations: Option<Value>,
 }
 
 pub(super) fn name_at(path: &str) -> &str {
@@ -94,8 +82,8 @@ impl Tree {
         })
     }
 
-    /// That at `first` comes first.
-    pub fn proofs(&self, npm: &Npm, folder: &Path, first: &str) -> Result<Vec<Proof>> {
+    /// Each archive once, with where it came from. That at `first` comes first.
+    pub fn unsigned_proofs(&self, first: &str) -> Vec<(Proof, &str)> {
         let mut archives = Vec::from_iter(self.archives());
         archives.sort_by_key(|(path, _)| *path != first);
         let mut seen = std::collections::BTreeSet::new();
@@ -114,46 +102,6 @@ impl Tree {
                 proofs.push((proof, package.resolved.as_str()));
             }
         }
-        let mut fetched =
-            Vec::from_iter(proofs.iter_mut().filter(|(_, from)| !from.starts_with("file:")));
-        if !fetched.is_empty() {
-            let wanted = fetched
-                .iter()
-                .map(|(proof, _)| json!({"name": proof.name, "version": proof.version}));
-            let answers: Vec<Answer> =
-                serde_json::from_slice(&npm.ask_registries(folder, &wanted.collect())?)
-                    .map_err(|error| crate::http::failure("the registry's signatures", &error))?;
-            fetched
-                .iter_mut()
-                .zip(answers)
-                .try_for_each(|((proof, from), answer)| answer.add_to(proof, from))?;
-        }
-        Ok(proofs.into_iter().map(|(proof, _)| proof).collect())
-    }
-}
-
-impl Answer {
-    /// npm has checked the archive against the digest in `proof`, and the signatures must cover that one.
-    fn add_to(self, proof: &mut Proof, from: &str) -> Result<()> {
-        let served =
-            self.integrity.filter(|served| proof.digest.split(' ').any(|own| own == served));
-        let is_registrys = from.is_empty() || self.tarball.as_deref() == Some(from);
-        let is_signed = !self.signatures.is_empty() || self.attestations.is_some();
-        match served {
-            Some(served) => proof.digest = served,
-            None if is_registrys && is_signed && proof.digest.contains("sha512-") => {
-                let subject = format!("{} {}", proof.name, proof.version);
-                return Err(Error::Signature { subject, cause: SignatureError::RegistryMismatch });
-            }
-            // It came from elsewhere, or without a digest that a signature could cover.
-            None => return Ok(()),
-        }
-        let is_used = |key: &RegistryKey| {
-            self.signatures.iter().any(|signature| signature.keyid == key.keyid)
-        };
-        proof.keys = self.keys.into_iter().filter(is_used).collect();
-        (proof.signatures, proof.published, proof.attestations) =
-            (self.signatures, self.published, self.attestations);
-        Ok(())
+        proofs
     }
 }

@@ -11,10 +11,11 @@ use serde::Deserialize;
 use url::Url;
 
 use super::index::Indexes;
+use super::messages::lacking_wheel;
 use super::page::Hashes;
 use super::project::refuse_other_sources;
-use super::uv::{Uv, lacking_wheel};
-use crate::source::Repository;
+use super::uv::Uv;
+use crate::repository::Repository;
 use crate::{Error, Result, text, tool};
 
 #[derive(Default)]

@@ -1,6 +1,8 @@
 mod environment;
 mod index;
 mod manifest;
+mod messages;
+mod netrc;
 mod page;
 pub(crate) mod project;
 mod settings;
@@ -17,7 +19,7 @@ use serde::de::DeserializeOwned;
 
 use crate::job::{Job, Task, Versions};
 use crate::line::Request;
-use crate::names::{name_and_place, normalized, pypi_name, split_extras};
+use crate::names::{name_and_place, normalized, pypi_name, split_extras, wheel_name};
 use crate::program::Finder;
 use crate::{Error, Found, Recipe, Result, text, tool};
 use environment::Wanted;
@@ -28,7 +30,7 @@ const COMPILE: &str = include_str!("compile.py");
 /// As `uvx` does, it moves to a newer Python if the usual one is too old for the package.
 pub(crate) fn install(job: &Job, request: &Request, folder: &Path) -> Result<Found> {
     let outcome = install_as_asked(job, request, folder);
-    let python = outcome.as_ref().err().and_then(uv::lacking_python);
+    let python = outcome.as_ref().err().and_then(messages::lacking_python);
     if python.is_none() || uv::has_chosen_python(request) {
         return outcome;
     }
@@ -43,9 +45,8 @@ fn install_as_asked(job: &Job, request: &Request, folder: &Path) -> Result<Found
     let (requirements, wheels): (Vec<_>, Vec<_>) =
         request.packages.iter().map(|spec| uv.installable(spec)).collect::<Result<_>>()?;
     let written = pypi_name(spec.split('@').next().unwrap_or(spec)).or(request.program.as_deref());
-    let name = wheels[0]
-        .as_deref()
-        .map_or_else(|| normalized(written.unwrap_or_default()), wheel::name_of);
+    let name =
+        wheels[0].as_deref().map_or_else(|| normalized(written.unwrap_or_default()), wheel_name);
 
     job.caller.progress(&format!("Installing {spec}"));
     let environment = folder.join("env");
@@ -66,7 +67,7 @@ fn install_as_asked(job: &Job, request: &Request, folder: &Path) -> Result<Found
 /// What stays the same from one version, or one commit, to the next.
 fn identity(spec: &str) -> String {
     let place = split_extras(name_and_place(spec).1.trim()).0;
-    let unversioned = crate::source::Repository::of_python(place)
+    let unversioned = crate::repository::Repository::of_python(place)
         .map(|repository| repository.url + "#" + &repository.subfolder.unwrap_or_default());
     format!("pypi:{}", pypi_name(spec).map(normalized).or(unversioned).unwrap_or(spec.into()))
 }

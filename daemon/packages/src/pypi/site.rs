@@ -4,12 +4,12 @@ use std::cell::OnceCell;
 
 use mcpctl_remote::basic_credentials;
 use percent_encoding::percent_decode_str;
-use regex_lite::Regex;
 use reqwest::header::{ACCEPT, AUTHORIZATION};
 use reqwest::{Client, Response};
 use serde_json::{Value, json};
 use url::Url;
 
+use super::netrc::in_netrc;
 use super::settings::{Authenticate, OnIndex};
 use super::uv::Uv;
 use crate::{Result, http, tool};
@@ -118,28 +118,6 @@ fn basic(user: &str, password: &str) -> String {
     basic_credentials(format!("{user}:{password}").as_bytes())
 }
 
-/// The name and password for `host`, or else those of the `default` entry.
-fn in_netrc(netrc: &str, host: &str) -> Option<(String, String)> {
-    let [word, escape] = [r#"(?m)^\s*#.*|"((?:[^"\\]|\\.)*)"|(\S+)"#, r"\\(.)"]
-        .map(|pattern| Regex::new(pattern).expect("it is fixed"));
-    let mut words = word.captures_iter(netrc).filter_map(|found| {
-        Some(escape.replace_all(found.get(1).or(found.get(2))?.as_str(), "$1").into_owned())
-    });
-    let mut entries = Vec::<(String, (String, String))>::new();
-    while let Some(keyword) = words.next() {
-        match (keyword.as_str(), entries.last_mut()) {
-            ("machine", _) => entries.push((words.next()?, Default::default())),
-            ("default", _) => entries.push(Default::default()),
-            ("login" | "user", Some((_, (user, _)))) => *user = words.next()?,
-            ("password", Some((_, (_, password)))) => *password = words.next()?,
-            ("account", _) => drop(words.next()),
-            _ => {}
-        }
-    }
-    let entry = |name: &str| entries.iter().rfind(|(machine, _)| machine == name);
-    entry(host).or(entry("")).map(|(_, login)| login.clone())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -154,13 +132,5 @@ mod tests {
             assert_eq!(login(link), None, "{link}");
             assert_eq!(site.url.join(link).unwrap().password(), None);
         }
-    }
-
-    #[test]
-    fn netrc_gives_a_hosts_own_login_before_the_default() {
-        let netrc = "default login all password #1\n# machine b login no\nmachine a\n login me password \"x \\\" default\"";
-        assert_eq!(in_netrc(netrc, "a"), Some(("me".into(), "x \" default".into())));
-        assert_eq!(in_netrc(netrc, "b"), Some(("all".into(), "#1".into())));
-        assert_eq!(in_netrc("machine a login me password x", "b"), None);
     }
 }

@@ -12,10 +12,10 @@ use super::site::Site;
 use super::uv::Uv;
 use super::{manifest, parse_toml};
 use crate::job::{Task, only_child, read_plain};
-use crate::names::{is_tarball, name_and_place, pypi_name, split_extras};
+use crate::names::{is_tarball, name_and_place, pypi_name, split_extras, wheel_name};
 use crate::program::Finder;
-use crate::source::{self, Repository};
-use crate::{Error, Result, http, text};
+use crate::repository::Repository;
+use crate::{Error, Result, http, source, text};
 
 /// A build may need a tool that has to be built in turn.
 const MAX_DEPTH: usize = 3;
@@ -218,18 +218,5 @@ impl Uv<'_> {
 }
 
 pub(super) fn requirement_for(wheel: &Path, extras: &str) -> Result<String> {
-    Ok(format!("{}{extras} @ {}", name_of(wheel), file_url(wheel)?))
-}
-
-/// The package that a wheel's name says that it holds.
-pub(super) fn name_of(wheel: &Path) -> String {
-    crate::names::normalized(
-        wheel
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .split('-')
-            .next()
-            .unwrap_or_default(),
-    )
+    Ok(format!("{}{extras} @ {}", wheel_name(wheel), file_url(wheel)?))
 }

@@ -1,5 +1,6 @@
 //! OAuth 2.1, as MCP uses it.
 
+mod answer;
 mod bearer;
 mod callback;
 mod challenge;
