@@ -11,6 +11,12 @@ pub fn chunks(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
+/// The first `N` parts of a text, apart by NULs. Those that it lacks are empty.
+pub fn fields<const N: usize>(text: &str) -> [&str; N] {
+    let mut parts = text.split('\0');
+    std::array::from_fn(|_| parts.next().unwrap_or_default())
+}
+
 pub fn is_json(text: &str) -> bool {
     serde_json::from_str::<&RawValue>(text).is_ok()
 }
