@@ -187,7 +187,8 @@ impl Guarded {
             &config.is_file().then(|| std::fs::read(config).ok()).flatten().unwrap_or_default(),
         )
         .into_owned();
-        let named = hooks_paths(&settings).map(|path| git.with_file_name("").join(path));
+        let named =
+            hooks_paths(&settings).into_iter().map(|path| git.with_file_name("").join(path));
         for folder in named.chain([git.join("hooks")]) {
             let hooks = self.search(&folder).map(|entry| entry.path());
             self.paths.extend(hooks.filter(|hook| hook.is_symlink()).chain([folder]));
