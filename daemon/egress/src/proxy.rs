@@ -68,19 +68,46 @@ impl Proxy {
 /// Byte by byte, since what follows the reply belongs to the program.
 pub(crate) async fn read_consent(stream: &mut (impl AsyncRead + Unpin)) -> io::Result<()> {
     let mut reply = Vec::new();
-    while !reply.ends_with(b"\r\n\r\n") && reply.len() < MAX_REPLY_BYTES {
+    while reply.len() < MAX_REPLY_BYTES {
         reply.push(stream.read_u8().await?);
-    }
-    let mut headers = [httparse::EMPTY_HEADER; 64];
-    let mut response = httparse::Response::new(&mut headers);
-    match response.parse(&reply).ok().and(response.code) {
-        Some(200..300) => Ok(()),
-        status => {
-            Err(io::Error::other(format!("it answered with status {}", status.unwrap_or_default())))
+        if reply.ends_with(b"\n\r\n") || reply.ends_with(b"\n\n") {
+            return match status_of(&reply) {
+                Some(200..300) => Ok(()),
+                Some(status) => Err(io::Error::other(format!("it answered with status {status}"))),
+                None => Err(io::Error::other("its answer is not HTTP")),
+            };
         }
     }
+    Err(io::Error::other("its answer is too long"))
+}
+
+fn status_of(reply: &[u8]) -> Option<u16> {
+    let mut headers = [httparse::EMPTY_HEADER; 64];
+    let mut response = httparse::Response::new(&mut headers);
+    response.parse(reply).ok().and(response.code)
 }
 
 fn authority(host: &str, port: u16) -> String {
     if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What is left for the program.
+    async fn after(reply: &str) -> Option<&[u8]> {
+        let mut rest = reply.as_bytes();
+        read_consent(&mut rest).await.ok().map(|()| rest)
+    }
+
+    #[tokio::test]
+    async fn a_tunnel_begins_where_a_whole_reply_ends() {
+        for reply in ["HTTP/1.1 200 OK\r\nA: b\r\n\r\n", "HTTP/1.0 200 OK\n\n"] {
+            assert_eq!(after(&format!("{reply}own\r\n\r\n")).await.unwrap(), b"own\r\n\r\n");
+        }
+        let long = format!("HTTP/1.1 200 OK\r\nA: {}\r\n\r\n", "b".repeat(MAX_REPLY_BYTES));
+        assert_eq!(after(&long).await, None);
+        assert_eq!(after("HTTP/1.1 407 Who\r\n\r\n").await, None);
+    }
 }
