@@ -20,9 +20,10 @@ pub struct Awaited<'a> {
 
 /// Reads the head of a request to `own`.
 pub async fn query_of(stream: impl AsyncRead + Unpin, own: &Url) -> Option<Query> {
-    let mut lines = BufReader::new(stream.take(MAX_HEAD)).lines();
-    let request = lines.next_line().await.ok()??;
-    while !lines.next_line().await.ok()??.is_empty() {}
+    // Another program's cookie need not be UTF-8.
+    let mut lines = BufReader::new(stream.take(MAX_HEAD)).split(b'\n');
+    let request = String::from_utf8(lines.next_segment().await.ok()??).ok()?;
+    while !matches!(lines.next_segment().await.ok()??[..], [] | [b'\r']) {}
     let url = own.join(request.split(' ').nth(1)?).ok()?;
     Some(url.query_pairs().into_owned().collect())
 }
@@ -41,5 +42,17 @@ impl Awaited<'_> {
         let refused =
             || Error::other("its authorization server refused").because(reason.join(" ").trim());
         Some(query.remove("code").ok_or_else(refused))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_cookie_that_is_not_text_does_not_lose_the_answer() {
+        let request = b"GET /callback?code=a HTTP/1.1\r\nCookie: b=\xe9\r\n\r\n";
+        let query = query_of(&request[..], &"http://127.0.0.1:1".parse().unwrap()).await;
+        assert_eq!(query.unwrap()["code"], "a");
     }
 }
