@@ -33,7 +33,9 @@ pub(super) struct Installed {
 }
 
 pub(super) fn name_at(path: &str) -> &str {
-    path.rsplit("node_modules/").next().unwrap_or(path)
+    // The name of a scope may end in the same letters.
+    let nested = path.rsplit_once("/node_modules/").map(|(_, name)| name);
+    nested.or(path.strip_prefix("node_modules/")).unwrap_or(path)
 }
 
 impl Tree {
@@ -103,5 +105,16 @@ impl Tree {
             }
         }
         proofs
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_package_keeps_its_scope() {
+        assert_eq!(name_at("node_modules/@node_modules/a"), "@node_modules/a");
+        assert_eq!(name_at("node_modules/a/node_modules/@my_node_modules/b"), "@my_node_modules/b");
     }
 }
