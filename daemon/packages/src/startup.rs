@@ -3,7 +3,9 @@
 /// The interpreter and its options, with `env` taken off.
 pub(crate) fn shebang(head: &str) -> Option<Vec<String>> {
     let line = head.trim_start_matches('\u{feff}').strip_prefix("#!")?;
-    let words: Vec<&str> = line.lines().next().unwrap_or_default().split_whitespace().collect();
+    // To the kernel, other kinds of space are a part of the path.
+    let words = line.lines().next().unwrap_or_default().split([' ', '\t', '\r']);
+    let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
     let words = match words.as_slice() {
         [env, "-S", rest @ ..] | [env, rest @ ..] if env.ends_with("/env") => rest,
         all => all,
@@ -15,4 +17,17 @@ pub(crate) fn shebang(head: &str) -> Option<Vec<String>> {
 pub(crate) fn homes(settings: &str) -> impl Iterator<Item = &str> {
     let pairs = settings.lines().filter_map(|line| line.split_once('='));
     pairs.filter(|(key, _)| key.trim() == "home").map(|(_, home)| home.trim())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_spaces_and_tabs_part_the_words() {
+        assert_eq!(
+            shebang("#! /a\u{3000}b/python\t-I\r\nx").unwrap(),
+            ["/a\u{3000}b/python", "-I"]
+        );
+    }
 }
