@@ -40,7 +40,7 @@ impl Repository {
             (Some(url), _) => url,
             (_, Some(rest)) if is_scp(rest) && !has_port(rest) => rest.into(),
             _ if place.starts_with("git://") || is_scp(place) => place.into(),
-            _ => place.strip_prefix("git+")?.into(),
+            _ => place.strip_prefix("git+").filter(|url| url.contains(':'))?.into(),
         };
         let parts = || fragment.split("::").filter(|part| !part.is_empty());
         let subfolder = parts().find_map(|part| part.strip_prefix("path:"));
@@ -93,6 +93,7 @@ mod tests {
         for spec in [
             "@a/b",
             "b@1",
+            "git+b",
             "./a/b",
             "a/b.tgz",
             "file:/a@b.c:d",
