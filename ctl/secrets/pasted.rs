@@ -7,6 +7,9 @@ use serde_json::Value;
 
 use crate::failure::{Failure, Outcome};
 
+/// It leaves room in a key for a number.
+const LONGEST_STEM: usize = 100;
+
 pub fn take_from_variables(policy: &mut Policy, found: &mut Values) {
     let is_secret = |key: &String, value: &mut String| {
         secrets::is_key(key) && (policy.secrets.contains(key) || secrets::is_secret(key, value))
@@ -77,8 +80,7 @@ pub fn take_json(word: &mut String, found: &mut Values) {
         let mut keys = (1..).map(|number| format!("SETTINGS_{number}"));
         let key = keys.find(|key| !found.contains_key(key)).unwrap_or_default();
         let value = secrets::fill(&word.split_off(start), found);
-        word.push_str(&secrets::reference(&key));
-        found.insert(key, value);
+        word.push_str(&keep(found, &key, &value));
     }
 }
 
@@ -95,12 +97,14 @@ pub fn take_parts(text: &mut String, name: &str, found: &mut Values) {
 
 /// Returns the reference to it.
 pub fn keep(found: &mut Values, name: &str, value: &str) -> String {
-    let mut key = if name.is_empty() { "TOKEN" } else { name }
-        .trim_start_matches('-')
-        .to_ascii_uppercase()
+    let name = Some(name.trim_start_matches('-')).filter(|name| !name.is_empty());
+    let mut stem = (name.unwrap_or("TOKEN").to_ascii_uppercase())
         .replace(|each: char| !each.is_ascii_alphanumeric(), "_");
+    stem.truncate(LONGEST_STEM);
+    let (mut key, mut count) = (stem.clone(), 1);
     while found.get(&key).is_some_and(|other| other != value) {
-        key.push('_');
+        count += 1;
+        key = format!("{stem}_{count}");
     }
     found.insert(key.clone(), value.into());
     secrets::reference(&key)
@@ -118,5 +122,16 @@ mod tests {
         assert!(take_from_arguments(&mut command, &mut found).unwrap());
         assert_eq!(command[1..], ["--config=${secret:SETTINGS_1}", r#"{"depth":"3"}"#]);
         assert_eq!(found["SETTINGS_1"], settings);
+    }
+
+    #[test]
+    fn each_secret_gets_a_valid_key_of_its_own() {
+        let mut found = Values::from([("SETTINGS_2".into(), "own".into())]);
+        take_json(&mut r#"{"token":"a"}"#.into(), &mut found);
+        assert_eq!((&*found["SETTINGS_2"], found.len()), ("own", 2));
+        assert_eq!(keep(&mut found, "--", "a"), "${secret:TOKEN}");
+        assert_eq!(keep(&mut found, "--token", "b"), "${secret:TOKEN_2}");
+        keep(&mut found, &"a".repeat(200), "c");
+        assert!(found.keys().all(|key| secrets::is_key(key)));
     }
 }
