@@ -5,7 +5,7 @@
 use futures_util::FutureExt;
 use mcpctl_fuzz::fields;
 use mcpctl_remote::client;
-use mcpctl_trust::secrets::{Values, fill, password_in, references, token_in};
+use mcpctl_trust::secrets::{Values, fill, is_key, password_in, reference, references, token_in};
 use mcpctl_trust::{Destination, Policy};
 use url::Url;
 
@@ -68,6 +68,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 fn proxy_reply(bytes: &[u8]) {
     let mut rest = bytes;
     let is_open = proxy::read_consent(&mut rest).now_or_never().unwrap().is_ok();
+    // httparse would wait through any number of empty lines.
+    if !is_open && matches!(bytes, [b'\r' | b'\n', ..]) {
+        return;
+    }
     let mut headers = [httparse::EMPTY_HEADER; 64];
     let mut response = httparse::Response::new(&mut headers);
     let length = match (response.parse(bytes), response.code) {
@@ -108,6 +112,7 @@ fn callback(bytes: &[u8]) {
 /// What is stored holds no credential that mcpctl would know, and gives back what was typed.
 fn assert_hidden(typed: &str, stored: &str, found: &Values) {
     assert!(password_in(stored).is_none() && token_in(stored).is_none(), "{stored}");
+    assert!(found.keys().all(|key| is_key(key)), "{found:?}");
     assert_eq!(fill(stored, found), typed, "{stored}");
 }
 
@@ -167,7 +172,7 @@ fn arguments(text: &str) {
     assert_eq!(Vec::from_iter(stored.iter().map(|word| fill(word, &found))), typed, "{stored:?}");
     match policy.env.get(key) {
         Some(stored) => assert_hidden(value, stored, &found),
-        None => assert_eq!(found[key], value),
+        None => assert_hidden(value, &reference(key), &found),
     }
 }
 
