@@ -90,7 +90,9 @@ pub fn take_parts(text: &mut String, name: &str, found: &mut Values) {
     while let Some((name, range)) =
         secrets::password_in(text).map(|range| (&*password, range)).or(secrets::token_in(text))
     {
-        let reference = keep(found, name, &text[range.clone()]);
+        // It may enclose one that was taken before.
+        let value = secrets::fill(&text[range.clone()], found);
+        let reference = keep(found, name, &value);
         text.replace_range(range, &reference);
     }
 }
@@ -133,5 +135,14 @@ mod tests {
         assert_eq!(keep(&mut found, "--token", "b"), "${secret:TOKEN_2}");
         keep(&mut found, &"a".repeat(200), "c");
         assert!(found.keys().all(|key| secrets::is_key(key)));
+    }
+
+    #[test]
+    fn a_secret_next_to_or_within_another_comes_back_whole() {
+        for typed in ["db://me:a&key=b?c&d@host", "db://ghp_0123456789abcdef&key=b?c&d@host"] {
+            let (mut stored, mut found) = (typed.to_owned(), Values::new());
+            take_parts(&mut stored, "URL", &mut found);
+            assert_eq!(secrets::fill(&stored, &found), typed);
+        }
     }
 }

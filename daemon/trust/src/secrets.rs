@@ -85,7 +85,8 @@ pub fn is_secret(name: &str, value: &str) -> bool {
         || value.contains("${")
         || ["true", "false", "none", "0", "1"].contains(&value);
     let has_prefix = value.len() >= SHORTEST_PREFIXED
-        && !value.contains(OPENING)
+        // A URL's user ends at the colon of a reference.
+        && !value.contains(OPENING.trim_end_matches(':'))
         && PREFIXES.iter().any(|prefix| value.starts_with(prefix));
     (is_named && !is_setting) || has_prefix
 }
