@@ -1,5 +1,5 @@
 //! On the way to another machine: a proxy's reply, the OAuth callback, and the URLs, headers and
-//! arguments that users paste with credentials in them. The first byte says which.
+//! arguments that users paste. The first byte says which.
 #![no_main]
 
 use futures_util::FutureExt;
@@ -16,6 +16,8 @@ mod answer;
 #[allow(dead_code)]
 #[path = "../../../daemon/remote/src/error.rs"]
 mod error;
+#[path = "../../../daemon/packages/src/interpreter.rs"]
+mod interpreter;
 #[allow(dead_code)]
 #[path = "../../../daemon/egress/src/proxy.rs"]
 mod proxy;
@@ -26,6 +28,7 @@ mod urls;
 #[path = "../../../ctl/remote/wrapper.rs"]
 mod wrapper;
 use error::Error;
+use interpreter::Subject;
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -59,6 +62,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         (b'U', Ok(text)) => url_and_header(text),
         (b'M', Ok(text)) => wrapper_line(text),
         (b'A', Ok(text)) => arguments(text),
+        (b'I', Ok(text)) => interpreters_arguments(text),
         (b'H', Ok(text)) => host(text),
         _ => {}
     }
@@ -174,6 +178,24 @@ fn arguments(text: &str) {
         Some(stored) => assert_hidden(value, stored, &found),
         None => assert_hidden(value, &reference(key), &found),
     }
+}
+
+/// A script is no option, and what follows the code changes nothing.
+fn interpreters_arguments(text: &str) {
+    let words = Vec::from_iter(text.split(' ').map(String::from));
+    let (program, arguments) = (std::path::Path::new(&words[0]), &words[1..]);
+    let subject = interpreter::subject(program, arguments);
+    assert_eq!(subject.is_some(), interpreter::is_interpreter(program));
+    let end = match subject {
+        Some(Subject::Script(at)) => {
+            assert!(!arguments[at].starts_with('-'));
+            at + 1
+        }
+        Some(Subject::Inline(count)) if count != arguments.len() => count,
+        _ => return,
+    };
+    let other = [&arguments[..end], &["-c".into(), "other".into()]].concat();
+    assert_eq!(interpreter::subject(program, &other), subject);
 }
 
 /// What is granted is where a URL library would connect.
