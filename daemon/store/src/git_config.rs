@@ -1,16 +1,16 @@
-//! Where a repository's settings say that its hooks are.
+//! Reads git's settings, for the files that they point to.
 
 use std::str::Chars;
 
 /// Those of any section, since one too many only guards more.
-pub(crate) fn hooks_paths(settings: &str) -> Vec<String> {
+pub(crate) fn values_of(name: &str, settings: &str) -> Vec<String> {
     let settings = settings.replace("\r\n", "\n");
-    let (mut rest, mut key, mut paths) = (settings.chars(), String::new(), Vec::new());
+    let (mut rest, mut key, mut values) = (settings.chars(), String::new(), Vec::new());
     while let Some(next) = rest.next() {
         match next {
             '=' => {
                 let value = value(&mut rest);
-                paths.extend(key.trim().eq_ignore_ascii_case("hookspath").then_some(value));
+                values.extend(key.trim().eq_ignore_ascii_case(name).then_some(value));
             }
             '[' => skip_header(&mut rest),
             '#' | ';' => skip_line(&mut rest),
@@ -22,7 +22,7 @@ pub(crate) fn hooks_paths(settings: &str) -> Vec<String> {
         }
         key.clear();
     }
-    paths
+    values
 }
 
 fn skip_line(rest: &mut Chars) {
@@ -81,7 +81,7 @@ mod tests {
             ("[core]\nhooksPath = a\\\"b\\\\\\\nc", "a\"b\\c"),
             ("[a \"]=\\\"\"]\n# hooksPath = no\n[core]\nbare\nhooksPath = a", "a"),
         ] {
-            assert_eq!(hooks_paths(settings), [folder]);
+            assert_eq!(values_of("hooksPath", settings), [folder]);
         }
     }
 }

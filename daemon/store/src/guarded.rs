@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::git_config::hooks_paths;
+use crate::git_config::values_of;
 use crate::{Folders, paths};
 
 /// Read by git, hosts, editors and shells from whatever folder they work in.
@@ -70,6 +70,8 @@ const IN_HOME: &[&str] = &[
 const NOT_SEARCHED: &[&str] = &["node_modules", "target", "__pycache__", "site-packages"];
 /// The search is on the way to every launch. It goes level by level, so the nearest are found.
 const MAX_FOLDERS: usize = 10_000;
+/// Of one repository, whose files of settings may include each other in a circle.
+const MAX_SETTINGS: usize = 100;
 
 #[derive(Default)]
 pub struct Guarded {
@@ -113,7 +115,7 @@ impl Folders {
         let in_home = IN_HOME.iter().flat_map(|name| self.places(name)).flat_map(with_links);
         guarded.paths.extend(in_home.filter(|path| leads_through(path, grant)));
         if grant.ends_with(".git") {
-            guarded.add_repository(grant);
+            guarded.add_repository(grant, &self.home);
         }
         let mut queue = VecDeque::from_iter(grant.is_dir().then(|| grant.to_owned()));
         for _ in 0..MAX_FOLDERS {
@@ -131,7 +133,7 @@ impl Folders {
             }
             if is_project {
                 guarded.paths.extend(IN_ANY_FOLDER.iter().map(|name| folder.join(name)));
-                guarded.add_repository(&folder.join(".git"));
+                guarded.add_repository(&folder.join(".git"), &self.home);
             }
         }
         guarded
@@ -156,14 +158,14 @@ impl Guarded {
     }
 
     /// As a file or a link, `.git` says where the repository is.
-    fn add_repository(&mut self, git: &Path) {
+    fn add_repository(&mut self, git: &Path, home: &Path) {
         if !git.symlink_metadata().is_ok_and(|status| status.is_dir()) {
             return self.paths.push(git.into());
         }
         self.note_if_shut(git, Metadata::is_dir, 0o500);
         self.repositories.push(git.into());
         self.paths.extend(IN_GIT.iter().map(|name| git.join(name)));
-        self.add_hooks_elsewhere(git);
+        self.add_hooks_elsewhere(git, home);
         let mut inner = vec![git.join("modules"), git.join("worktrees")];
         while let Some(folder) = inner.pop() {
             let children = self
@@ -171,7 +173,7 @@ impl Guarded {
                 .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
             for child in children.map(|entry| entry.path()) {
                 if child.join("HEAD").exists() {
-                    self.add_repository(&child)
+                    self.add_repository(&child, home)
                 } else {
                     inner.push(child)
                 }
@@ -180,19 +182,34 @@ impl Guarded {
     }
 
     /// Projects keep their hooks under version control, and point git at them by a setting or by links.
-    fn add_hooks_elsewhere(&mut self, git: &Path) {
-        let config = git.join("config");
-        self.note_if_shut(&config, Metadata::is_file, 0o400);
-        let settings = String::from_utf8_lossy(
-            &config.is_file().then(|| std::fs::read(config).ok()).flatten().unwrap_or_default(),
-        )
-        .into_owned();
+    fn add_hooks_elsewhere(&mut self, git: &Path, home: &Path) {
+        let settings = self.add_settings(git, home);
+        let named = settings.iter().flat_map(|text| values_of("hooksPath", text));
         let named =
-            hooks_paths(&settings).into_iter().map(|path| git.with_file_name("").join(path));
+            named.map(|path| git.with_file_name("").join(paths::expand(path.as_ref(), home)));
         for folder in named.chain([git.join("hooks")]) {
             let hooks = self.search(&folder).map(|entry| entry.path());
             self.paths.extend(hooks.filter(|hook| hook.is_symlink()).chain([folder]));
         }
+    }
+
+    /// Guards the files that a repository's settings include, and returns the text of all.
+    fn add_settings(&mut self, git: &Path, home: &Path) -> Vec<String> {
+        let (mut files, mut texts) = (vec![git.join("config")], Vec::new());
+        while let Some(file) = files.pop().filter(|_| texts.len() < MAX_SETTINGS) {
+            self.note_if_shut(&file, Metadata::is_file, 0o400);
+            let bytes = file.is_file().then(|| std::fs::read(&file).ok()).flatten();
+            let text = String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned();
+            for included in values_of("path", &text) {
+                let included = file.with_file_name("").join(paths::expand(included.as_ref(), home));
+                if !included.is_dir() && !self.paths.contains(&included) {
+                    self.paths.push(included.clone());
+                    files.push(included);
+                }
+            }
+            texts.push(text);
+        }
+        texts
     }
 
     /// One that is there now, for a message.

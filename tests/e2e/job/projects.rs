@@ -169,6 +169,19 @@ fn a_repository_whose_name_is_not_text_is_guarded_too() {
 }
 
 #[test]
+fn settings_that_a_repository_includes_are_read_only_with_their_hooks() {
+    let world = World::new();
+    let shared =
+        world.write("work/shared", "[include]\npath = shared\n[core]\nhooksPath = ~/work/ci");
+    let (hook, work) = (world.write("work/ci/pre-push", ""), world.repository("work"));
+    world.sh("git -C work config include.path ../shared");
+    let mut trial = Trial::new(&world, &[], &["--write", &work]);
+    trial.allows(&format!("write('{work}/notes')"));
+    trial.refuses(&format!("open('{shared}', 'a').close()"));
+    trial.refuses(&format!("write('{hook}')"));
+}
+
+#[test]
 fn hooks_kept_in_the_working_tree_are_read_only_too() {
     let world = World::new();
     let (named, linked) =

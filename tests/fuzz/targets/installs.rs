@@ -109,7 +109,7 @@ fn logins(text: &str) {
 
 /// A folder is found however git lets it be written.
 fn git_settings(text: &str) {
-    git_config::hooks_paths(text);
+    git_config::values_of("hooksPath", text);
     let [folder, comment] = fields(text);
     if folder.is_empty() || folder.contains('\r') || comment.contains('\n') {
         return;
@@ -123,7 +123,7 @@ fn git_settings(text: &str) {
         format!("[core]\r\nhookspath={value} ;{comment}\r\n"),
         format!("#{comment}\n[core] HooksPath = \\\n\"{escaped}\""),
     ] {
-        assert!(git_config::hooks_paths(&settings) == [folder], "{settings}");
+        assert!(git_config::values_of("hooksPath", &settings) == [folder], "{settings}");
     }
 }
 
