@@ -177,7 +177,7 @@ impl Adviser<'_> {
             return Some(advice.remark("that is its own code, which stays read-only; it may have a setting for where to keep data"));
         }
         if access == Access::Write
-            && mcpctl_store::is_guarded_name(path, &self.folders.home)
+            && self.folders.is_guarded_name(path)
             && !self.policy.write.iter().any(|grant| grant == path)
         {
             return Some(advice.suspicious("other programs run what is written there"));

@@ -43,7 +43,7 @@ pub fn draft(context: &Context, entry: &Entry, name: ServerName) -> Outcome<Draf
             // Installing comes before consent.
             if entry.is_foreign && !remote::is_wrapper(&spec.command) {
                 vetting::refuse_own_tools(&name, &spec)?;
-                refuse_variables_in_package(&spec.command, &server.taken)?;
+                refuse_variables_in_package(entry, &spec.command, &server.taken)?;
             }
             for key in OWN_VARIABLES.iter().filter(|key| env.remove(**key).is_some()) {
                 notes.push(format!("its {key} is not carried over"));
@@ -97,10 +97,17 @@ pub fn not_given_unasked(source: &str) -> Failure {
 }
 
 /// Fetching the package would send the value to whoever serves it.
-fn refuse_variables_in_package(command: &[String], taken: &BTreeSet<String>) -> Outcome {
+fn refuse_variables_in_package(
+    entry: &Entry,
+    command: &[String],
+    taken: &BTreeSet<String>,
+) -> Outcome {
     let line = Line::parse(command)?;
     let is_sent = |source: &&String| {
-        let value = source.strip_prefix('$').and_then(|name| std::env::var(name).ok());
+        let value = source
+            .strip_prefix('$')
+            .filter(|name| entry.line_mentions(name))
+            .and_then(|name| std::env::var(name).ok());
         let package = &command[..line.arguments_from];
         value.is_some_and(|value| package.iter().any(|word| word.contains(&value)))
     };
@@ -134,7 +141,7 @@ fn unwrapped(mut command: &[String], env: &mut Values) -> Outcome<Vec<String>> {
     match command {
         [shell, option, ..]
             if SHELLS.iter().any(|name| is(shell, name))
-                && (option == "/c" || option.starts_with('-')) =>
+                && (option == "/c" || (option.starts_with('-') && option.contains('c'))) =>
         {
             Err(Failure::new("a shell's line cannot be locked; name the server's own command"))
         }

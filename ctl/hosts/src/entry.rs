@@ -91,6 +91,17 @@ impl Entry {
         }
     }
 
+    /// In its command or arguments as they are written, before variables are filled in.
+    pub fn line_mentions(&self, word: &str) -> bool {
+        fn holds(node: &Node, word: &str) -> bool {
+            let mut inner =
+                node.items().iter().chain(node.members().iter().map(|(_, member)| member));
+            node.text().is_some_and(|text| text.contains(word))
+                || inner.any(|each| holds(each, word))
+        }
+        holds(self.node.get("command"), word) || holds(self.node.get("args"), word)
+    }
+
     /// The value of an option on its command line.
     pub fn option(&self, name: &str) -> Option<&str> {
         let mut words = self.command()?.iter().flat_map(|word| word.splitn(2, '='));

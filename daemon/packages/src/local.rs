@@ -57,8 +57,10 @@ pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
             scripts.push(found.entry.clone());
         }
         // As in `tsx server.ts`, where the program alone does not tell one server from another.
-        identity.extend(others.first().map(|first| text(first)).transpose()?);
-        scripts.extend(others.first().cloned());
+        let first =
+            code_among(&without_settings(&arguments), is_system(&found.entry)).into_iter().next();
+        identity.extend(first.as_deref().map(text).transpose()?);
+        scripts.extend(first);
         found.identity = identity.join(" ");
     }
     found.command.extend(arguments);
@@ -81,6 +83,18 @@ fn code_among(arguments: &[String], with_programs: bool) -> Vec<PathBuf> {
     let files = named.filter(|path| path.is_absolute() && path.is_file());
     let code = files.filter(|path| has_code_ending(path) || (with_programs && is_code(path)));
     code.map(|path| paths::resolve(path).real).filter(|path| !is_system(path)).collect()
+}
+
+/// A file of settings may be code, and is pinned, but it is not the server.
+fn without_settings(arguments: &[String]) -> Vec<String> {
+    let names_settings = |word: &str| {
+        word.starts_with('-') && word.split('=').take(1).any(|name| name.contains("config"))
+    };
+    let before = [""].into_iter().chain(arguments.iter().map(String::as_str));
+    let kept = arguments.iter().zip(before).filter(|(word, before)| {
+        !names_settings(word) && (!names_settings(before) || before.contains('='))
+    });
+    kept.map(|(word, _)| word.clone()).collect()
 }
 
 /// `python -m` takes its code from the interpreter's own packages.
@@ -112,4 +126,16 @@ pub(crate) fn package_around(folders: &Folders, script: &Path) -> Option<PathBuf
     let installed = around().rfind(|folder| folder.ends_with("node_modules"));
     let is_package = |folder: &&Path| PACKAGE_FILES.iter().any(|file| folder.join(file).is_file());
     installed.or_else(|| around().find(is_package)).map(Path::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_of_settings_is_not_taken_for_the_server() {
+        let line = "--config a.js --tsconfig=b.js server.ts --watch c.js";
+        let words = Vec::from_iter(line.split(' ').map(String::from));
+        assert_eq!(without_settings(&words), ["server.ts", "--watch", "c.js"]);
+    }
 }

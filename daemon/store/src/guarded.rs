@@ -5,6 +5,7 @@ use std::fs::{DirEntry, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use mcpctl_sandbox::is_system;
 use walkdir::WalkDir;
 
 use crate::git_config::values_of;
@@ -83,17 +84,6 @@ pub struct Guarded {
     pub unsearched: Option<PathBuf>,
 }
 
-/// Whether a path is, or lies in, one that would be guarded.
-pub fn is_guarded_name(path: &Path, home: &Path) -> bool {
-    let is_among = |names: &[&str]| path.iter().any(|part| names.iter().any(|name| part == *name));
-    is_among(IN_ANY_FOLDER)
-        || (is_among(&[".git"]) && is_among(IN_GIT))
-        || IN_HOME
-            .iter()
-            .flat_map(|name| with_links(home.join(name)))
-            .any(|named| path.starts_with(&named) || path.starts_with(paths::resolve(&named).real))
-}
-
 /// A manager of dotfiles links either a whole folder of settings, or each file in it. Links among
 /// programs lead to projects' own files, which a server may be there to edit.
 fn with_links(path: PathBuf) -> impl Iterator<Item = PathBuf> {
@@ -110,6 +100,17 @@ fn leads_through(path: &Path, grant: &Path) -> bool {
 }
 
 impl Folders {
+    /// Whether a path is, or lies in, one that would be guarded.
+    pub fn is_guarded_name(&self, path: &Path) -> bool {
+        let is_among =
+            |names: &[&str]| path.iter().any(|part| names.iter().any(|name| part == *name));
+        is_among(IN_ANY_FOLDER)
+            || (is_among(&[".git"]) && is_among(IN_GIT))
+            || IN_HOME.iter().flat_map(|name| self.places(name)).flat_map(with_links).any(|named| {
+                path.starts_with(&named) || path.starts_with(paths::resolve(&named).real)
+            })
+    }
+
     pub fn guarded_in(&self, grant: &Path) -> Guarded {
         let mut guarded = Guarded::default();
         let in_home = IN_HOME.iter().flat_map(|name| self.places(name)).flat_map(with_links);
@@ -196,19 +197,23 @@ impl Guarded {
     /// Guards the files that a repository's settings include, and returns the text of all.
     fn add_settings(&mut self, git: &Path, home: &Path) -> Vec<String> {
         let (mut files, mut texts) = (vec![git.join("config")], Vec::new());
-        while let Some(file) = files.pop().filter(|_| texts.len() < MAX_SETTINGS) {
+        while let Some(file) =
+            files.get(texts.len()).filter(|_| texts.len() < MAX_SETTINGS).cloned()
+        {
             self.note_if_shut(&file, Metadata::is_file, 0o400);
-            let bytes = file.is_file().then(|| std::fs::read(&file).ok()).flatten();
+            // Another section's `path` may name a program.
+            let may_be_settings = file.is_file() && (texts.is_empty() || !is_system(&file));
+            let bytes = may_be_settings.then(|| std::fs::read(&file).ok()).flatten();
             let text = String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned();
             for included in values_of("path", &text) {
                 let included = file.with_file_name("").join(paths::expand(included.as_ref(), home));
-                if !included.is_dir() && !self.paths.contains(&included) {
-                    self.paths.push(included.clone());
+                if !included.is_dir() && !files.contains(&included) {
                     files.push(included);
                 }
             }
             texts.push(text);
         }
+        self.paths.extend(files.drain(1..));
         texts
     }
 

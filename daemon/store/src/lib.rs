@@ -28,7 +28,7 @@ mod tree;
 pub use error::{Error, Result};
 pub use file::closest;
 pub use folders::{Folders, registry_settings};
-pub use guarded::{Guarded, is_guarded_name};
+pub use guarded::Guarded;
 pub use install::Install;
 pub use log::{Log, LogTail};
 pub use observed::{Observed, Review};

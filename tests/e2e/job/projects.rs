@@ -172,13 +172,18 @@ fn a_repository_whose_name_is_not_text_is_guarded_too() {
 fn settings_that_a_repository_includes_are_read_only_with_their_hooks() {
     let world = World::new();
     let shared =
-        world.write("work/shared", "[include]\npath = shared\n[core]\nhooksPath = ~/work/ci");
-    let (hook, work) = (world.write("work/ci/pre-push", ""), world.repository("work"));
-    world.sh("git -C work config include.path ../shared");
+        world.write("work/shared", "[include]\npath = shared\n[core]\nhooksPath = ~/work/own");
+    let (hook, work) = (world.write("work/own/pre-push", ""), world.repository("work"));
+    let inner = world.repository("work/inner");
+    world.write("work/inner/ci/pre-push", "");
+    world.sh("git config --file work/common core.hooksPath ci
+        for each in work/inner work; do git -C $each config include.path ~/work/common; done
+        git -C work config --add include.path ../shared");
     let mut trial = Trial::new(&world, &[], &["--write", &work]);
     trial.allows(&format!("write('{work}/notes')"));
     trial.refuses(&format!("open('{shared}', 'a').close()"));
     trial.refuses(&format!("write('{hook}')"));
+    trial.refuses(&format!("write('{inner}/ci/pre-push')"));
 }
 
 #[test]
