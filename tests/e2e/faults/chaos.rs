@@ -40,7 +40,8 @@ fn each_call_gets_one_answer_runs_at_most_once_and_leaves_nothing_behind() {
     let world = with_ledgers();
     let _keeps_the_daemon = world.host(Era::Legacy);
     world.ok(&["call", "old-own__note", "word=old-own first 0"]);
-    let descriptors = descriptors_at_rest(&world);
+    await_rest(&world);
+    let at_first = descriptors(&world);
 
     let tally = Tally::default();
     let (answered, memory) = thread::scope(|scope| {
@@ -61,7 +62,8 @@ fn each_call_gets_one_answer_runs_at_most_once_and_leaves_nothing_behind() {
     assert!(answered.len() >= calls && tally.errors.into_inner() > 0);
     assert!(tally.killed_bridges.into_inner() > 0);
     assert!(memory[memory.len() - 1] <= memory[0] + GROWTH_KIB);
-    assert!(descriptors_at_rest(&world) <= descriptors);
+    await_rest(&world);
+    eventually("no descriptor is left", || descriptors(&world) <= at_first);
     check_ledgers(&world, &answered);
 }
 
@@ -165,15 +167,20 @@ fn private_kib(world: &World) -> usize {
         .unwrap()
 }
 
-/// Once every server process, of this daemon and of earlier ones, has ended and been reaped.
-fn descriptors_at_rest(world: &World) -> usize {
+/// Until every server process, of this daemon and of earlier ones, has ended and been reaped.
+fn await_rest(world: &World) {
     let pid = world.daemon_pid().unwrap();
     eventually("no server is left", || count_processes(&world.path("code/ledger.py")) == 0);
     eventually("only the launcher is left", || descendants(pid).len() <= 1);
     eventually("one host is left", || world.json(&["status"])["daemon"]["hosts"] == 1);
+}
+
+/// The least of several counts, since some are open for a moment only.
+fn descriptors(world: &World) -> usize {
+    let folder = format!("/proc/{}/fd", world.daemon_pid().unwrap());
     let count = |_| {
         thread::sleep(Duration::from_millis(50));
-        fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count()
+        fs::read_dir(&folder).unwrap().count()
     };
     (0..4).map(count).min().unwrap()
 }
@@ -183,7 +190,7 @@ fn check_ledgers(world: &World, answered: &[String]) {
     let (mut run, mut owners) = (HashSet::new(), HashMap::new());
     for ((name, _, share), ledger) in SERVERS.iter().zip(&ledgers) {
         has(ledger, name);
-        for (process, word) in ledger.lines().map(|line| line.split_once(' ').unwrap()) {
+        for (process, word) in ledger.lines().map(|line| line.trim_end().split_once(' ').unwrap()) {
             assert!(run.insert(word), "`{word}` ran twice");
             let [server, host, _] = word.split(' ').collect::<Vec<_>>()[..] else {
                 panic!("{word}")

@@ -141,7 +141,10 @@ impl Drop for World {
         let _ = self.command(&["shutdown"]).output();
         if std::thread::panicking() {
             let log = self.command(&["logs"]).output().unwrap().stdout;
-            eprintln!("The daemon's log:\n{}", String::from_utf8_lossy(&log));
+            let log = String::from_utf8_lossy(&log);
+            // More would push the failure itself out of a report's last page.
+            let lines = Vec::from_iter(log.lines());
+            eprintln!("The daemon's log ends:\n{}", lines[lines.len().saturating_sub(15)..].join("\n"));
         }
     }
 }

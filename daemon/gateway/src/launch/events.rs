@@ -26,7 +26,7 @@ pub async fn serve(
         of_network.network(refused).into_iter().for_each(&*report)
     });
     // Dropped with this task, so that no connection outlives its sandbox.
-    let mut streams = JoinSet::new();
+    let (mut streams, mut nameserver) = (JoinSet::new(), JoinSet::new());
     while let Some((event, descriptor)) =
         socket.async_io(Interest::READABLE, || Events::receive(&socket)).await?
     {
@@ -43,7 +43,7 @@ pub async fn serve(
                 drop(streams.spawn_local(egress.clone().carry(stream, address)))
             }
             (Event::Nameserver, Some(socket)) => {
-                drop(streams.spawn_local(egress.clone().serve_names(socket)))
+                drop(nameserver.spawn_local(egress.clone().serve_names(socket)))
             }
             (Event::Stream(_) | Event::Nameserver, None) => {
                 tracing::warn!("a connection was lost, for want of descriptors")
