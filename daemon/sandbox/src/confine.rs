@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use nix::sys::prctl::set_pdeathsig;
-use nix::sys::signal::Signal;
+use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::setsid;
 use rustix::io::Errno;
 use rustix::net::SendFlags;
@@ -16,11 +16,11 @@ use rustix::thread::{
 use crate::error::{Result, Step};
 use crate::layout::Layout;
 use crate::plan::{Plan, Tier};
-use crate::{channel, rules, sys, syscalls};
+use crate::{channel, rules, syscalls};
 
 /// Returns only if a step failed, or if there is no command.
 pub(crate) fn and_execute(plan: &Plan, layout: &Layout, to_init: OwnedFd) -> Result<()> {
-    sys::reset_signals(&[]).step("reset signals")?;
+    SigSet::empty().thread_set_mask().step("unblock signals")?;
     setsid().step("leave init's session")?;
     let abi = rules::enforce(plan, layout)?;
     drop_capabilities(plan.has_namespaces()).step("drop capabilities")?;

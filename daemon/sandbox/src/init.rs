@@ -1,7 +1,7 @@
 //! The parent of the program. When it exits, the kernel or the keeper ends every other process.
 
 use std::io::Read;
-use std::net::{TcpListener, UdpSocket};
+use std::net::TcpListener;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ use crate::mediator::Mediator;
 use crate::notify::Listener;
 use crate::watch::Watch;
 use crate::{
-    Eldest, Ending, Event, Lifeline, NAMESERVER, Plan, channel, confine, forward, keeper, mount,
+    Eldest, Ending, Event, Lifeline, Plan, channel, confine, forward, keeper, mount, network,
     reaper, root, rules, sys, system,
 };
 
@@ -29,6 +29,7 @@ pub(crate) fn run(
     plan: &Plan,
     lifeline: &Lifeline,
     events: OwnedFd,
+    from_keeper: Option<OwnedFd>,
     forwarded: Vec<TcpListener>,
 ) -> Result<()> {
     if plan.has_namespaces() {
@@ -37,10 +38,9 @@ pub(crate) fn run(
     let owner = Owner::new(events);
     setsid().step("leave the terminal's session")?;
     let layout = Arc::new(Layout::new([system::entries(plan), plan.entries.clone()].concat()));
-    let watch = if plan.has_namespaces() {
-        furnish(plan, &layout, &owner)?
-    } else {
-        go_without(&layout).map(|()| None)?
+    let watch = match from_keeper {
+        Some(from_keeper) => furnish(plan, &layout, &owner, from_keeper)?,
+        None => go_without(&layout).map(|()| None)?,
     };
 
     let exits = SigSet::from(Signal::SIGCHLD);
@@ -52,6 +52,8 @@ pub(crate) fn run(
         lifeline.finish(confine::and_execute(plan, &layout, to_init));
     };
     drop(to_init);
+    // Now, while the program does not yet wait for init.
+    sys::release_memory();
     let _ruled_proc_entry =
         (!plan.has_namespaces()).then(|| mount::open(format!("/proc/{program}").as_ref()));
     keeper::release_pipes()?;
@@ -70,7 +72,6 @@ pub(crate) fn run(
         })
     });
     forwarded.into_iter().try_for_each(forward::start).step("forward its ports")?;
-    sys::release_memory();
 
     let mut init = Init { program, exits, watch, mediator, has_namespaces: plan.has_namespaces() };
     let served = init.serve(lifeline);
@@ -78,13 +79,17 @@ pub(crate) fn run(
     init.end(lifeline).and(served.map(drop))
 }
 
-fn furnish(plan: &Plan, layout: &Layout, owner: &Owner) -> Result<Option<Watch>> {
+fn furnish(
+    plan: &Plan,
+    layout: &Layout,
+    owner: &Owner,
+    from_keeper: OwnedFd,
+) -> Result<Option<Watch>> {
     sethostname(system::HOSTNAME).step("set the host name")?;
-    sys::raise_loopback().step("raise its own loopback interface")?;
-    let nameserver = UdpSocket::bind(NAMESERVER).step("open its name server")?;
+    root::build(&layout.entries, plan.limits.scratch)?;
+    let nameserver = network::join(from_keeper)?;
     // An owner that has closed its end wants no network.
     let _ = owner.hand_over(&Event::Nameserver, nameserver);
-    root::build(&layout.entries, plan.limits.scratch)?;
     Watch::start(layout)
 }
 
@@ -108,20 +113,24 @@ struct Init {
 impl Init {
     /// Returns how the program ended, or None if the owner has gone.
     fn serve(&mut self, lifeline: &Lifeline) -> Result<Option<Ending>> {
+        let mut has_callers = true;
         loop {
             let (guards, calls) = (
                 self.watch.as_ref().map(AsFd::as_fd),
-                self.mediator.as_ref().map(|each| each.listener.0.as_fd()),
+                self.mediator.as_ref().filter(|_| has_callers).map(|each| each.listener.0.as_fd()),
             );
             let patience = self
                 .watch
                 .as_ref()
                 .and_then(Watch::patience)
                 .map_or(PollTimeout::NONE, PollTimeout::from);
-            let [has_order, has_exit, has_change, has_call] = wait_for(
+            let events @ [.., of_calls] = wait_for(
                 [Some(lifeline.as_fd()), Some(self.exits.as_fd()), guards, calls],
                 patience,
             )?;
+            let [has_order, has_exit, has_change, has_call] = events.map(|each| !each.is_empty());
+            // The listener hangs up as the last process begins to exit, and is ready from then on.
+            has_callers &= !of_calls.contains(PollFlags::POLLHUP);
             // Guards come first, so that no call goes on while one is down.
             if let Some(watch) = &mut self.watch
                 && let Some(intrusion) = watch.renew(has_change, self.mediator.is_some())?
@@ -174,15 +183,15 @@ impl Init {
     }
 }
 
-fn wait_for(sources: [Option<BorrowedFd>; 4], patience: PollTimeout) -> Result<[bool; 4]> {
+fn wait_for(sources: [Option<BorrowedFd>; 4], patience: PollTimeout) -> Result<[PollFlags; 4]> {
     let mut polled: Vec<PollFd> =
         sources.iter().flatten().map(|fd| PollFd::new(*fd, PollFlags::POLLIN)).collect();
     match poll(&mut polled, patience) {
-        Err(Errno::EINTR) => return Ok([false; 4]),
+        Err(Errno::EINTR) => return Ok([PollFlags::empty(); 4]),
         other => other.step("wait for events")?,
     };
-    let mut ready = polled.iter().map(|each| each.any().unwrap_or(true));
-    Ok(sources.map(|source| source.is_some() && ready.next() == Some(true)))
+    let mut events = polled.iter().map(|each| each.revents().unwrap_or(PollFlags::POLLIN));
+    Ok(sources.map(|source| source.and_then(|_| events.next()).unwrap_or(PollFlags::empty())))
 }
 
 /// Collects every process that has exited, and tells whether the program was among them.

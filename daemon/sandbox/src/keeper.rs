@@ -10,10 +10,10 @@ use std::path::Path;
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::prctl::{set_child_subreaper, set_dumpable};
 use nix::sys::wait::waitpid;
-use nix::unistd::{Pid, dup2_stderr, dup2_stdin, dup2_stdout, getgid, getuid};
+use nix::unistd::{dup2_stderr, dup2_stdin, dup2_stdout, getgid, getuid};
 
 use crate::error::{Result, Step};
-use crate::{Eldest, Kind, Lifeline, Plan, Tier, forward, init, reaper, sys};
+use crate::{Eldest, Kind, Lifeline, Plan, Tier, channel, forward, init, network, reaper, sys};
 
 pub(crate) fn run(lifeline: &Lifeline, events: OwnedFd, pipes: [OwnedFd; 3]) -> Result<()> {
     // This also closes the socket on which the launcher takes its orders.
@@ -21,22 +21,31 @@ pub(crate) fn run(lifeline: &Lifeline, events: OwnedFd, pipes: [OwnedFd; 3]) -> 
     let plan: Plan = lifeline.receive().step("read its plan")?;
     sys::reset_signals(&[]).and_then(|()| sys::block_requests_to_end()).step("reset signals")?;
     plan.limits.join_cgroup().step("join its cgroup")?;
-    let start_init = |events, forwarded| -> Result<Pid> {
+    let fork_init = || {
         // The program must not reach into init through /proc.
         set_dumpable(false).step("shield its init")?;
-        let init = sys::fork().step("start its init")?;
-        Ok(init.unwrap_or_else(|| lifeline.finish(init::run(&plan, lifeline, events, forwarded))))
+        sys::fork().step("start its init")
     };
     let Tier::Landlock { temporary } = &plan.tier else {
         let forwarded = forward::bind(&plan.listen);
         // Only children enter a new PID namespace, and the first is its init.
         enter_namespaces()?;
-        return start_init(events, forwarded).map(drop);
+        let (to_init, from_keeper) = channel::pair().step("open a channel")?;
+        if fork_init()?.is_none() {
+            drop(to_init);
+            lifeline.finish(init::run(&plan, lifeline, events, Some(from_keeper), forwarded));
+        }
+        drop(from_keeper);
+        // Reported while the channel is open, so that the cause comes before init's complaint.
+        lifeline.finish(network::make(&to_init));
     };
     Eldest::announce(events.as_fd()).step("reach its owner")?;
     set_child_subreaper(true).step("adopt orphans")?;
     make_scratch(&plan, temporary).step("make its temporary folder")?;
-    let waited = start_init(events, Vec::new()).and_then(|init| {
+    let waited = fork_init().and_then(|init| {
+        let Some(init) = init else {
+            lifeline.finish(init::run(&plan, lifeline, events, None, Vec::new()))
+        };
         release_pipes()?;
         waitpid(init, None).step("wait for its init")
     });
@@ -54,7 +63,6 @@ fn enter_namespaces() -> Result<()> {
     let namespaces = CloneFlags::CLONE_NEWUSER
         | CloneFlags::CLONE_NEWNS
         | CloneFlags::CLONE_NEWPID
-        | CloneFlags::CLONE_NEWNET
         | CloneFlags::CLONE_NEWIPC
         | CloneFlags::CLONE_NEWUTS
         | CloneFlags::CLONE_NEWCGROUP;

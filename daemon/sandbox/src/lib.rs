@@ -19,6 +19,7 @@ mod lifeline;
 mod limits;
 mod mediator;
 mod mount;
+mod network;
 mod notify;
 mod plan;
 mod reaper;

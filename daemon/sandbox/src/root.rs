@@ -96,7 +96,7 @@ impl Tree {
         if nearest == path || !self.own_devices.contains(&metadata.dev()) {
             return Ok(());
         }
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        path.parent().filter(|parent| *parent != nearest).map_or(Ok(()), fs::create_dir_all)?;
         make(path)
     }
 

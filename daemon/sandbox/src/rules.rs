@@ -68,6 +68,8 @@ fn restrict(entries: &[Entry], has_namespaces: bool, abi: ABI) -> Outcome<ABI> {
     let all = AccessFs::from_all(abi) & !(AccessFs::MakeBlock | AccessFs::MakeChar);
     if has_namespaces {
         rules.allow(Path::new("/"), AccessFs::ReadDir.into())?;
+        // It is the sandbox's own, and holds only what the plan puts there. One rule does for twenty.
+        rules.allow_reading(Path::new("/etc"))?;
     }
     let holds_grant = |folder: &Path| {
         entries.iter().any(|inner| {
@@ -87,6 +89,7 @@ fn restrict(entries: &[Entry], has_namespaces: bool, abi: ABI) -> Outcome<ABI> {
                     .try_for_each(|path| rules.allow_reading(Path::new(path)))?;
             }
             Kind::Text(_) if !has_namespaces => {}
+            Kind::Read | Kind::Text(_) if has_namespaces && path.starts_with("/etc") => {}
             Kind::Read | Kind::Text(_) | Kind::Proc => rules.allow_reading(path)?,
             Kind::Write => rules.allow(path, all & !AccessFs::ResolveUnix)?,
             // Rights pass down across mounts, and a grant may lie below /tmp.

@@ -1,7 +1,7 @@
 //! The system calls that have no safe wrapper.
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 
 use nix::errno::Errno;
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
@@ -88,6 +88,15 @@ pub(crate) fn raise_loopback() -> io::Result<()> {
     let sa_data = [0, 0, 192u8, 0, 0, 8, 0, 0, 0, 0, 0, 0, 0, 0].map(|byte| byte as libc::c_char);
     let address = libc::sockaddr { sa_family: libc::AF_INET as libc::sa_family_t, sa_data };
     Ok(set(libc::SIOCSIFADDR, b"lo:0", Value { ifru_addr: address })?)
+}
+
+/// The network namespace in which a socket was made.
+pub(crate) fn network_of(socket: impl AsFd) -> nix::Result<OwnedFd> {
+    // SAFETY: the request takes no argument.
+    let network =
+        Errno::result(unsafe { libc::ioctl(socket.as_fd().as_raw_fd(), libc::SIOCGSKNS as _) })?;
+    // SAFETY: the call returned a new descriptor, which nothing else owns.
+    Ok(unsafe { OwnedFd::from_raw_fd(network) })
 }
 
 /// None if the bytes are too few or too many to be one.

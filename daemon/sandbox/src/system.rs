@@ -6,6 +6,7 @@ use std::path::Path;
 
 use nix::unistd::{getgid, getuid};
 
+use crate::mount;
 use crate::plan::{Entry, Kind, Plan, Tier};
 
 pub const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
@@ -91,8 +92,7 @@ pub(crate) fn entries(plan: &Plan) -> Vec<Entry> {
 fn as_it_is(path: &Path) -> Option<Entry> {
     let kind = match fs::read_link(path) {
         Ok(target) => Kind::Link(target),
-        Err(_) if path.canonicalize().ok()? == path => Kind::Read,
-        Err(_) => return None,
+        Err(_) => mount::open(path).map(|_| Kind::Read).ok()?,
     };
     Some(Entry::new(path, kind))
 }

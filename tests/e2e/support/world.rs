@@ -144,7 +144,10 @@ impl Drop for World {
             let log = String::from_utf8_lossy(&log);
             // More would push the failure itself out of a report's last page.
             let lines = Vec::from_iter(log.lines());
-            eprintln!("The daemon's log ends:\n{}", lines[lines.len().saturating_sub(15)..].join("\n"));
+            eprintln!(
+                "The daemon's log ends:\n{}",
+                lines[lines.len().saturating_sub(15)..].join("\n")
+            );
         }
     }
 }
