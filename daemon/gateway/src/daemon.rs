@@ -7,13 +7,12 @@ use std::time::Duration;
 
 use mcpctl_store::{Folders, Socket};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use sd_notify::NotifyState;
 use tokio::net::{TcpListener, UnixListener};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::{LocalSet, spawn_local};
 
 use crate::state::State;
-use crate::{control, endpoint, holds, supervisor, watch};
+use crate::{control, endpoint, holds, manager, supervisor, watch};
 
 /// For last answers to reach their hosts.
 const FAREWELL: Duration = Duration::from_secs(1);
@@ -94,7 +93,7 @@ pub fn run(folders: Folders, options: Options) -> Result<(), DaemonError> {
             http = state.http.get().map(tracing::field::display),
             "ready"
         );
-        let _ = sd_notify::notify(&[NotifyState::Ready]);
+        manager::tell("READY=1");
         (options.on_ready)();
 
         tokio::select! {
@@ -103,7 +102,7 @@ pub fn run(folders: Folders, options: Options) -> Result<(), DaemonError> {
             _ = interrupt.recv() => {}
         }
         tracing::info!("shutting down");
-        let _ = sd_notify::notify(&[NotifyState::Stopping]);
+        manager::tell("STOPPING=1");
         accepting.iter().for_each(|task| task.abort());
         state.is_ending.set(true);
         state.route(|router| router.stop_all());

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use mcpctl_trust::{Digest, ServerName};
-use sd_notify::NotifyState;
 
+use crate::manager;
 use crate::state::State;
 
 const NOTIFICATIONS: &str = "org.freedesktop.Notifications";
@@ -26,7 +26,7 @@ pub fn announce(state: Rc<State>) -> impl Future<Output = ()> {
             let now = holds(&state);
             let text = status(&now);
             if text != shown {
-                let _ = sd_notify::notify(&[NotifyState::Status(&text)]);
+                manager::tell(&format!("STATUS={text}"));
                 shown = text;
             }
             // Once a server's changes have been reviewed, the next is told at once.

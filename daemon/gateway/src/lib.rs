@@ -10,6 +10,7 @@ mod journal;
 mod launch;
 mod lines;
 mod lists;
+mod manager;
 mod offer;
 mod outbox;
 mod recorder;

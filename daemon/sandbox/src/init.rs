@@ -53,7 +53,7 @@ pub(crate) fn run(
     };
     drop(to_init);
     // Now, while the program does not yet wait for init.
-    sys::release_memory();
+    crate::release_memory();
     let _ruled_proc_entry =
         (!plan.has_namespaces()).then(|| mount::open(format!("/proc/{program}").as_ref()));
     keeper::release_pipes()?;

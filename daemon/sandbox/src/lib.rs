@@ -11,6 +11,7 @@ mod error;
 mod events;
 mod forward;
 mod guard;
+mod heap;
 mod init;
 mod keeper;
 mod launcher;
@@ -34,13 +35,14 @@ mod watch;
 pub use eldest::Eldest;
 pub use error::Error;
 pub use events::{Event, Events};
+pub use heap::{Heap, release_memory, share_one_heap};
 pub use launcher::{LAUNCHER_VERB, run_launcher};
 pub use lifeline::{Ending, Lifeline};
 pub use limits::Limits;
 pub use plan::{Entry, Kind, Plan, Tier};
 pub use rules::landlock_abi;
 pub use spawn::{Spawned, check, spawn};
-pub use sys::{detach, release_memory, share_one_heap};
+pub use sys::detach;
 pub use system::{NAMESERVER, SYSTEM_PATH, is_system};
 
 /// An init may have hundreds, and their stacks count against its limit on memory.

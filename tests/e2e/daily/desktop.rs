@@ -1,6 +1,7 @@
 //! How a hold comes to the user's notice: on the desktop, in the unit's status and in `top`.
 
-use std::os::unix::net::UnixDatagram;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::process::Stdio;
 
 use serde_json::json;
@@ -52,7 +53,9 @@ fn a_hold_is_announced_and_can_be_reviewed_from_top() {
         "member=Notify",
     ]));
     desktop.wait_for("NameLost");
-    let manager = UnixDatagram::bind(world.path("notify")).unwrap();
+    // The tests of systemd itself use a path.
+    let name = world.path("notify");
+    let manager = UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
     manager.set_read_timeout(Some(PATIENCE)).unwrap();
     let wait_for_status = |text: &str| {
         let mut buffer = [0; 512];
@@ -65,7 +68,7 @@ fn a_hold_is_announced_and_can_be_reviewed_from_top() {
     };
     let mut daemon = world.command(&["daemon"]);
     let _daemon =
-        Running::start(daemon.env("NOTIFY_SOCKET", world.path("notify")).stderr(Stdio::null()));
+        Running::start(daemon.env("NOTIFY_SOCKET", format!("@{name}")).stderr(Stdio::null()));
     wait_for_status("Nothing is held");
 
     let mut host = world.host(Era::Legacy);
