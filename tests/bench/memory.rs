@@ -17,8 +17,14 @@ pub fn anonymous_megabytes(processes: impl IntoIterator<Item = u32>) -> f64 {
 }
 
 fn total(processes: impl IntoIterator<Item = u32>, name: &str) -> f64 {
-    let of = |pid| field(&format!("/proc/{pid}/smaps_rollup"), name);
-    processes.into_iter().map(of).sum::<u64>() as f64 * 1024.0 / 1e6
+    let of = |pid| {
+        let file = format!("/proc/{pid}/smaps_rollup");
+        // Only root can read an init's, and leaving it out would flatter mcpctl.
+        let is_closed =
+            fs::read(&file).is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied);
+        if is_closed { f64::NAN } else { field(&file, name) as f64 }
+    };
+    processes.into_iter().map(of).sum::<f64>() * 1024.0 / 1e6
 }
 
 /// As after a reboot. A program that was just written is cached in huge pieces, which are mapped whole.

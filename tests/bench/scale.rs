@@ -1,6 +1,8 @@
-//! The usual size, and ten times that.
+//! The usual size, and ten times that. The same work without mcpctl shows how the job itself grows.
 
 use std::io;
+use std::process::Command;
+use std::time::Duration;
 
 use mcpctl_protocol::SETTLE;
 
@@ -11,42 +13,58 @@ use crate::rig::{self, Rig, SMALL};
 use crate::{median, medians, server, timed};
 
 pub fn measure() -> io::Result<()> {
-    for count in [20, 200] {
-        println!("{count} servers, {} tools and {count} hosts", count * server::TOOLS);
-        let rig = Rig::new(count - 1, Era::Legacy);
-        let (world, last) = (&rig.world, format!("s{}", count - 1));
-        println!(
-            "  daemon's start to a full list {:.1?}",
-            timed(|| rig.bridge(Era::Legacy, "")?.time(Client::list))?
-        );
-        println!("  adding one more {:.1?}", timed(|| Ok(rig.add(&last, &[], Era::Legacy)))?);
-        let mut hosts = (0..count)
-            .map(|index| rig.bridge(Era::Legacy, &format!("s{index}")))
-            .collect::<io::Result<Vec<_>>>()?;
-        let mut all_call = || {
-            timed(|| {
-                hosts.iter_mut().try_for_each(|host| host.send(&host.call("small", SMALL)))?;
-                hosts.iter_mut().try_for_each(|host| host.receive().map(drop))
-            })
-        };
-        println!("  each host calls a stopped server {:.1?}", all_call()?);
-        println!("  each host calls a running server {:.1?}", median(40, &mut all_call)?);
-        println!(
-            "  one call {:.1?}",
-            median(4000, || hosts[0].time(|host| host.call("small", SMALL)))?
-        );
-        println!("  one list {:.1?}", median(40, || hosts[0].time(Client::list))?);
-        println!("  one search {:.1?}", search(world)?);
-        let daemon = rig.daemon();
-        println!(
-            "  memory: daemon {:.1} MB, with its sandboxes {:.1} MB",
-            megabytes([daemon]),
-            megabytes(own_family(daemon))
-        );
-        ["list", "tools", "block s1 --tool tool_9"]
-            .iter()
-            .try_for_each(|line| report(world, "", 3, line))?;
-    }
+    [20, 200].into_iter().try_for_each(many_servers)?;
+    long_results()
+}
+
+fn many_servers(count: usize) -> io::Result<()> {
+    println!("{count} servers, {} tools and {count} hosts", count * server::TOOLS);
+    let rig = Rig::new(count - 1, Era::Legacy);
+    let (world, last) = (&rig.world, format!("s{}", count - 1));
+    println!(
+        "  daemon's start to a full list {:.1?}",
+        timed(|| rig.bridge(Era::Legacy, "")?.time(Client::list))?
+    );
+    println!("  adding one more {:.1?}", timed(|| Ok(rig.add(&last, &[], Era::Legacy)))?);
+    let bridge = |index| rig.bridge(Era::Legacy, &format!("s{index}"));
+    let mut hosts = (0..count).map(bridge).collect::<io::Result<Vec<_>>>()?;
+    println!("  each host calls a stopped server {:.1?}", all_call(&mut hosts)?);
+    let mut direct =
+        (0..count).map(|_| rig::direct(Era::Legacy)).collect::<io::Result<Vec<_>>>()?;
+    let times = medians(&mut [&mut hosts, &mut direct], 200, |hosts| all_call(hosts))?;
+    println!("  each host calls a running server {:.1?}; direct {:.1?}", times[0], times[1]);
+    drop(direct);
+    println!(
+        "  one call {:.1?}",
+        median(4000, || hosts[0].time(|host| host.call("small", SMALL)))?
+    );
+
+    let mut all_in_one = Command::new(rig::own_program());
+    all_in_one.args(["serve", "legacy"]).env(server::COPIES, count.to_string());
+    let mut direct = Client::spawn("direct", &mut all_in_one, Era::Legacy, "")?;
+    let listers = &mut [&mut hosts[0], &mut rig.http(Era::Legacy)?, &mut direct];
+    let times = medians(listers, 200, |client| client.time(Client::list))?;
+    println!("  one list {:.2?}; HTTP {:.2?}; direct {:.2?}", times[0], times[1], times[2]);
+    println!("  one search {:.1?}", search(world)?);
+    let daemon = rig.daemon();
+    println!(
+        "  memory: daemon {:.1} MB, with its sandboxes {:.1} MB",
+        megabytes([daemon]),
+        megabytes(own_family(daemon))
+    );
+    ["list", "tools", "block s1 --tool tool_9"]
+        .iter()
+        .try_for_each(|line| report(world, "", 3, line))
+}
+
+fn all_call(hosts: &mut [Client]) -> io::Result<Duration> {
+    timed(|| {
+        hosts.iter_mut().try_for_each(|host| host.send(&host.call("small", SMALL)))?;
+        hosts.iter_mut().try_for_each(|host| host.receive().map(drop))
+    })
+}
+
+fn long_results() -> io::Result<()> {
     let rig = Rig::new(1, Era::Legacy);
     for mut client in
         [rig::direct(Era::Legacy)?, rig.bridge(Era::Legacy, "s0")?, rig.http(Era::Legacy)?]

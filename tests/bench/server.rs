@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 use mcpctl_protocol::{Message, Object, compose, quote};
 
 pub const TOOLS: usize = 50;
+/// This variable makes its list as long as that of so many servers.
+pub const COPIES: &str = "BENCH_LIST_COPIES";
 pub const NOTICES: usize = 10_000;
 pub const OPENS: u32 = 5000;
 pub const DOWNLOAD_BYTES: usize = 512 << 20;
@@ -22,7 +24,8 @@ static TOOL_LIST: LazyLock<String> = LazyLock::new(|| {
         .map(String::from)
         .into_iter()
         .chain((NAMED.len()..TOOLS).map(|index| format!("tool_{index}")));
-    let tools = compose::array(names.map(|name| {
+    let copies = std::env::var(COPIES).map_or(1, |copies| copies.parse().unwrap_or(1));
+    let tools = compose::array(names.cycle().take(copies * TOOLS).map(|name| {
         let description = "Does one thing to the record at a path, and says what came of it. ".repeat(3);
         let schema = r#"{"type":"object","properties":{"path":{"type":"string","description":"Where it is"}},"required":["path"]}"#;
         format!(r#"{{"name":"{name}","description":"{description}","inputSchema":{schema}}}"#)
