@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use mcpctl_hosts::{Entry, Transport};
-use mcpctl_packages::{Line, Source};
+use mcpctl_packages::{Line, Source, is_shell_line};
 use mcpctl_trust::secrets::{self, Values};
 use mcpctl_trust::{Access, PROJECT, Policy, ServerName, Spec};
 
@@ -16,7 +16,6 @@ use crate::remote;
 use crate::secrets::take_json;
 use crate::team::vetting;
 
-const SHELLS: [&str; 6] = ["sh", "bash", "zsh", "dash", "fish", "cmd"];
 /// The sandbox has its own.
 const OWN_VARIABLES: [&str; 2] = ["PATH", "HOME"];
 
@@ -139,9 +138,8 @@ fn unwrapped(mut command: &[String], env: &mut Values) -> Outcome<Vec<String>> {
         command = &command[1..];
     }
     match command {
-        [shell, option, ..]
-            if SHELLS.iter().any(|name| is(shell, name))
-                && (option == "/c" || (option.starts_with('-') && option.contains('c'))) =>
+        _ if is_shell_line(command)
+            || command.first().is_some_and(|program| is(program, "cmd")) =>
         {
             Err(Failure::new("a shell's line cannot be locked; name the server's own command"))
         }

@@ -77,10 +77,8 @@ pub fn take_json(word: &mut String, found: &mut Values) {
     if let Some(start) = word.find('{')
         && serde_json::from_str(&word[start..]).is_ok_and(|value| holds_token("", &value))
     {
-        let mut keys = (1..).map(|number| format!("SETTINGS_{number}"));
-        let key = keys.find(|key| !found.contains_key(key)).unwrap_or_default();
         let value = secrets::fill(&word.split_off(start), found);
-        word.push_str(&keep(found, &key, &value));
+        word.push_str(&keep(found, "SETTINGS", &value));
     }
 }
 
@@ -122,15 +120,15 @@ mod tests {
         let mut command =
             ["./server", &format!("--config={settings}"), r#"{"depth":"3"}"#].map(String::from);
         assert!(take_from_arguments(&mut command, &mut found).unwrap());
-        assert_eq!(command[1..], ["--config=${secret:SETTINGS_1}", r#"{"depth":"3"}"#]);
-        assert_eq!(found["SETTINGS_1"], settings);
+        assert_eq!(command[1..], ["--config=${secret:SETTINGS}", r#"{"depth":"3"}"#]);
+        assert_eq!(found["SETTINGS"], settings);
     }
 
     #[test]
     fn each_secret_gets_a_valid_key_of_its_own() {
-        let mut found = Values::from([("SETTINGS_2".into(), "own".into())]);
+        let mut found = Values::from([("SETTINGS".into(), "own".into())]);
         take_json(&mut r#"{"token":"a"}"#.into(), &mut found);
-        assert_eq!((&*found["SETTINGS_2"], found.len()), ("own", 2));
+        assert_eq!((&*found["SETTINGS"], found.len()), ("own", 2));
         assert_eq!(keep(&mut found, "--", "a"), "${secret:TOKEN}");
         assert_eq!(keep(&mut found, "--token", "b"), "${secret:TOKEN_2}");
         keep(&mut found, &"a".repeat(200), "c");

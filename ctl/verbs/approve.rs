@@ -52,8 +52,9 @@ pub fn run(context: &Context, Args { name, only, keep_text, accepted }: Args) ->
     } else {
         approval::save(context, &name, Some(lock), &lock.with_current(approved), install)?;
         render::done("Approved", &name);
-        let held = render::state::held(&context.folders.load(&name)?);
-        if held > 0 && !only.is_empty() {
+        if !only.is_empty()
+            && let held @ 1.. = render::state::held(&context.folders.load(&name)?)
+        {
             render::note(format_args!("{held} more held; see `mcpctl diff {name}`"));
         }
     }

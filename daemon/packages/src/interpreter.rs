@@ -14,11 +14,12 @@ struct Syntax {
     clusters: bool,
 }
 
+const SHELLS: &str = "sh bash dash zsh ksh fish";
 const PLAIN: Syntax = Syntax { names: "", inline: "", valued: "", verbs: "", clusters: true };
 const INTERPRETERS: &[Syntax] = &[
     Syntax { names: "python pypy", inline: "-c -m", valued: "-W -X", ..PLAIN },
     Syntax {
-        names: "sh bash dash zsh ksh fish",
+        names: SHELLS,
         inline: "-c -s --command",
         valued: "-o -O --rcfile --init-file",
         ..PLAIN
@@ -67,6 +68,13 @@ pub(crate) enum Subject {
 
 pub(crate) fn is_interpreter(program: &Path) -> bool {
     syntax_of(program).is_some()
+}
+
+/// Whether the command gives a shell a text to run, and no script.
+pub fn is_shell_line(command: &[String]) -> bool {
+    let Some((program, arguments)) = command.split_first() else { return false };
+    syntax_of(program.as_ref()).is_some_and(|syntax| syntax.names == SHELLS)
+        && matches!(subject(program.as_ref(), arguments), Some(Subject::Inline(_)))
 }
 
 /// None if the program is no interpreter.
@@ -153,5 +161,13 @@ mod tests {
             assert_eq!(read(line).unwrap(), named, "{line}");
         }
         assert_eq!(read("server s"), None);
+    }
+
+    #[test]
+    fn a_shells_line_is_told_from_its_script() {
+        let lines = ["/bin/bash -e -c a", "sh -lc a", "bash --norc s", "sh s -c", "python3 -c a"];
+        let is_line =
+            |line: &str| is_shell_line(&Vec::from_iter(line.split(' ').map(String::from)));
+        assert_eq!(lines.map(is_line), [true, true, false, false, false]);
     }
 }

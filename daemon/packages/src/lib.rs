@@ -27,6 +27,7 @@ use mcpctl_trust::{Launch, Link, Package, Spec};
 
 pub use arguments::{own_arguments, settle_paths};
 pub use error::{Error, Result};
+pub use interpreter::is_shell_line;
 use job::Job;
 pub use job::{Caller, Versions};
 pub use line::{Line, Source};

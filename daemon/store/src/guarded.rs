@@ -100,21 +100,24 @@ fn leads_through(path: &Path, grant: &Path) -> bool {
 }
 
 impl Folders {
+    fn start_up_files(&self) -> impl Iterator<Item = PathBuf> {
+        IN_HOME.iter().flat_map(|name| self.places(name)).flat_map(with_links)
+    }
+
     /// Whether a path is, or lies in, one that would be guarded.
     pub fn is_guarded_name(&self, path: &Path) -> bool {
         let is_among =
             |names: &[&str]| path.iter().any(|part| names.iter().any(|name| part == *name));
         is_among(IN_ANY_FOLDER)
             || (is_among(&[".git"]) && is_among(IN_GIT))
-            || IN_HOME.iter().flat_map(|name| self.places(name)).flat_map(with_links).any(|named| {
+            || self.start_up_files().any(|named| {
                 path.starts_with(&named) || path.starts_with(paths::resolve(&named).real)
             })
     }
 
     pub fn guarded_in(&self, grant: &Path) -> Guarded {
         let mut guarded = Guarded::default();
-        let in_home = IN_HOME.iter().flat_map(|name| self.places(name)).flat_map(with_links);
-        guarded.paths.extend(in_home.filter(|path| leads_through(path, grant)));
+        guarded.paths.extend(self.start_up_files().filter(|path| leads_through(path, grant)));
         if grant.ends_with(".git") {
             guarded.add_repository(grant, &self.home);
         }

@@ -61,8 +61,7 @@ impl Folders {
     }
 
     pub fn write_observed(&self, name: &ServerName, added: u64, observed: &Observed) -> Result<()> {
-        let note = Note { version: VERSION, added, content: observed };
-        Ok(file::write_json(&self.observed_file(name), &note, observed.durability())?)
+        write_note(self.observed_file(name), added, observed, observed.durability())
     }
 
     pub fn read_review(&self, name: &ServerName, lock: &Lock) -> Option<Review> {
@@ -76,7 +75,9 @@ impl Folders {
         review: Option<&Review>,
     ) -> Result<()> {
         match review {
-            Some(review) => write_note(self.review_file(name), lock.added, review),
+            Some(review) => {
+                write_note(self.review_file(name), lock.added, review, Durability::Cache)
+            }
             None => Ok(file::remove_tree(&self.review_file(name))?),
         }
     }
@@ -87,8 +88,13 @@ pub(crate) fn read_note<T: serde::de::DeserializeOwned>(path: PathBuf, added: u6
     (note.added == added).then_some(note.content)
 }
 
-pub(crate) fn write_note(path: PathBuf, added: u64, content: impl Serialize) -> Result<()> {
-    Ok(file::write_json(&path, &Note { version: VERSION, added, content }, Durability::Cache)?)
+pub(crate) fn write_note(
+    path: PathBuf,
+    added: u64,
+    content: impl Serialize,
+    durability: Durability,
+) -> Result<()> {
+    Ok(file::write_json(&path, &Note { version: VERSION, added, content }, durability)?)
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use mcpctl_trust::{Destination, ServerName};
 use serde::{Deserialize, Serialize};
 
+use crate::file::Durability;
 use crate::observed::{read_note, write_note};
 use crate::{Folders, Result};
 
@@ -66,6 +67,6 @@ impl Folders {
     }
 
     pub fn write_refusals(&self, name: &ServerName, added: u64, refusals: &Refusals) -> Result<()> {
-        write_note(self.refusals_file(name), added, refusals)
+        write_note(self.refusals_file(name), added, refusals, Durability::Cache)
     }
 }

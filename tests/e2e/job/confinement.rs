@@ -3,12 +3,12 @@
 use std::fs::{self, File};
 use std::net::{TcpListener, UdpSocket};
 use std::os::linux::net::SocketAddrExt;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
 use std::process::{Child, Command, Stdio};
 
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, getuid};
 use serde_json::json;
 
 use super::puppet::{PYTHON, has, lacks};
@@ -301,6 +301,11 @@ fn init_cannot_be_hindered_or_replaced(tier: Tier) {
     assert_eq!(trial.confined.eval(&seccomp(0)), "refused: EFAULT");
     let listener = nix::libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
     assert_eq!(trial.confined.eval(&seccomp(listener)), "refused: EPERM");
+    // The kernel gives to root the /proc files of a process that nobody may trace.
+    let owner = |pid: &i32| fs::metadata(format!("/proc/{pid}/mem")).unwrap().uid();
+    let owners = Vec::from_iter(descendants(trial.daemon.id() as i32).iter().map(owner));
+    let [launcher, .., init, program] = owners[..] else { panic!("{owners:?}") };
+    assert_eq!([launcher, init, program], [getuid().as_raw(), 0, getuid().as_raw()]);
 }
 
 fn a_signal_to_every_process_of_mcpctl_leaves_no_orphan(tier: Tier) {
