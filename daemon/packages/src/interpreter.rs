@@ -14,6 +14,7 @@ struct Syntax {
     clusters: bool,
 }
 
+pub(crate) const CLASS_PATH: &str = "-cp -classpath --class-path";
 const SHELLS: &str = "sh bash dash zsh ksh fish";
 const PLAIN: Syntax = Syntax { names: "", inline: "", valued: "", verbs: "", clusters: true };
 const INTERPRETERS: &[Syntax] = &[
@@ -90,10 +91,17 @@ pub(crate) fn subject(program: &Path, arguments: &[String]) -> Option<Subject> {
                 }
             }
             None if word.starts_with('-') || has(syntax.verbs, word) => at += 1,
+            None if syntax.names == "java" && is_class(word, &arguments[..at]) => {
+                return Some(Subject::Inline(at + 1));
+            }
             None => return Some(Subject::Script(at)),
         }
     }
     Some(Subject::Inline(at.min(arguments.len())))
+}
+
+fn is_class(word: &str, before: &[String]) -> bool {
+    !word.ends_with(".java") && !before.iter().any(|option| option == "-jar")
 }
 
 fn syntax_of(program: &Path) -> Option<&'static Syntax> {
@@ -144,7 +152,6 @@ mod tests {
             "perl -c -Mstrict -Ilib s",
             "/bin/python3.12 -I -X dev -Wignore::DeprecationWarning s -m a",
             "node --env-file=.env -r a --experimental-strip-types s",
-            "java -Xmx1g -ea -jar s",
         ] {
             assert_eq!(read(line).unwrap(), "script s", "{line}");
         }
@@ -157,9 +164,11 @@ mod tests {
             ("deno eval a b", "eval a"),
             ("python3 -c", "-c"),
             ("sh", ""),
+            ("java -cp a.jar:b.jar a.Main c", "-cp a.jar:b.jar a.Main"),
         ] {
             assert_eq!(read(line).unwrap(), named, "{line}");
         }
+        assert_eq!(read("java -Xmx1g -ea -jar s.jar").unwrap(), "script s.jar");
         assert_eq!(read("server s"), None);
     }
 

@@ -3,6 +3,7 @@
 mod arguments;
 mod error;
 mod http;
+mod imports;
 mod interpreter;
 mod job;
 mod line;
@@ -55,6 +56,7 @@ struct Found {
     command: Vec<String>,
     code: Vec<PathBuf>,
     runtimes: Vec<PathBuf>,
+    venvs: Vec<PathBuf>,
     links: Vec<Link>,
     /// Folders for the front of PATH.
     path: Vec<PathBuf>,

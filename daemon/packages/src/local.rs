@@ -10,10 +10,17 @@ use crate::arguments::{has_code_ending, is_code, value_offset};
 use crate::interpreter::{Subject, subject};
 use crate::line::wrapper_name;
 use crate::program::Finder;
-use crate::{Error, Found, Result, text, tool};
+use crate::{Error, Found, Result, imports, text, tool};
 
-const PACKAGE_FILES: &[&str] =
-    &["package.json", "pyproject.toml", "setup.py", "deno.json", "Gemfile", "composer.json"];
+const PACKAGE_FILES: &[&str] = &[
+    "package.json",
+    "pyproject.toml",
+    "setup.py",
+    "requirements.txt",
+    "deno.json",
+    "Gemfile",
+    "composer.json",
+];
 
 pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
     let (program, arguments) =
@@ -45,14 +52,18 @@ pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
         found.identity = arguments[at].clone();
         scripts.push(found.entry.clone());
         // What follows a script is its own affair, but an unknown option's value may pass for one.
-        if has_code_ending(&found.entry) {
+        // An installed one may be a runner, as in `node node_modules/tsx/dist/cli.mjs server.ts`.
+        if found.entry.iter().any(|part| part == "node_modules") {
+            scripts.extend(
+                code_among(&without_settings(&arguments[at + 1..]), false).into_iter().take(1),
+            );
+        } else if has_code_ending(&found.entry) {
             others = code_among(&arguments[..at], false);
         }
     } else {
         let mut identity = vec![text(&found.entry)?];
         if let Some(Subject::Inline(count)) = subject {
             identity = [&found.command, &arguments[..count]].concat();
-            found.code.extend(site_packages(&found.runtimes));
         } else if found.command.len() > 1 {
             scripts.push(found.entry.clone());
         }
@@ -72,6 +83,7 @@ pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
             found.code.extend(own.filter_map(|script| package_around(folders, script)));
         }
     }
+    found.code.extend(imports::places(folders, spec, &found, &scripts));
     found.code.extend(scripts.into_iter().chain(others));
     Ok(found)
 }
@@ -95,13 +107,6 @@ fn without_settings(arguments: &[String]) -> Vec<String> {
         !names_settings(word) && (!names_settings(before) || before.contains('='))
     });
     kept.map(|(word, _)| word.clone()).collect()
-}
-
-/// `python -m` takes its code from the interpreter's own packages.
-fn site_packages(runtimes: &[PathBuf]) -> Vec<PathBuf> {
-    let libraries = runtimes.iter().flat_map(|prefix| prefix.join("lib").read_dir()).flatten();
-    let sites = libraries.flatten().map(|library| library.path().join("site-packages"));
-    sites.filter(|site| site.is_dir()).collect()
 }
 
 pub(crate) fn named_code(folders: &Folders, spec: &Spec) -> Result<Option<PathBuf>> {

@@ -110,9 +110,10 @@ impl<'a> Finder<'a> {
 
     fn venv(&mut self, venv: &Path) {
         self.found.code.push(venv.into());
+        self.found.venvs.push(venv.into());
         self.found.path.push(venv.join("bin"));
         let settings = fs_err::read_to_string(venv.join("pyvenv.cfg")).unwrap_or_default();
-        for home in startup::homes(&settings) {
+        for home in startup::values(&settings, "home") {
             let paths::Resolved { real, links } = paths::resolve(Path::new(home));
             self.found.links.extend(links);
             // A venv made with --copies has no link to its base.

@@ -13,10 +13,10 @@ pub(crate) fn shebang(head: &str) -> Option<Vec<String>> {
     Some(words.iter().map(|word| (*word).to_owned()).collect())
 }
 
-/// The folders in which a `pyvenv.cfg` says that its Python is.
-pub(crate) fn homes(settings: &str) -> impl Iterator<Item = &str> {
+/// Those of one key in a `pyvenv.cfg`.
+pub(crate) fn values<'a>(settings: &'a str, name: &'a str) -> impl Iterator<Item = &'a str> {
     let pairs = settings.lines().filter_map(|line| line.split_once('='));
-    pairs.filter(|(key, _)| key.trim() == "home").map(|(_, home)| home.trim())
+    pairs.filter(move |(key, _)| key.trim() == name).map(|(_, value)| value.trim())
 }
 
 #[cfg(test)]

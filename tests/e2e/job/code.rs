@@ -165,6 +165,44 @@ fn a_venv_is_pinned_with_its_packages() {
     assert_stopped(&world, &module);
 }
 
+#[test]
+fn what_an_interpreter_imports_from_elsewhere_is_pinned() {
+    let world = World::new();
+    world.sh("/usr/bin/python3 -m venv --without-pip venv; mkdir -p ws/node_modules; ln -s ../lib ws/node_modules");
+    let site = world.sh("echo venv/lib/*/site-packages");
+    let editable = world.write("project/src/served.py", source(&world));
+    let pointers = format!("{}\n{}\n", world.path("project/src"), world.mkdir("private"));
+    world.write(&format!("{}/served.pth", site.trim()), pointers);
+    let (script, sibling) = (world.fixture("puppet.py"), world.write("code/sibling.py", "# is up"));
+    install_interpreter(&world, "conda");
+    let installed = world.write("conda/lib/python3/site-packages/module.py", "# is up");
+    let linked = world.write("ws/lib/index.js", "// is up");
+    let runner = world.write(
+        "tool/node_modules/runner/cli.py",
+        "import runpy, sys; runpy.run_path(sys.argv.pop(), run_name='__main__')",
+    );
+    let search_path = format!("PYTHONPATH={}", world.path("project/src"));
+    for (flags, command, file) in [
+        (
+            &["--read", "project", "--env", &search_path][..],
+            &[PYTHON, "-m", "served"][..],
+            &editable,
+        ),
+        (&["--read", "code"], &[PYTHON, &script], &sibling),
+        (&[], &["conda/bin/python3", &script], &installed),
+        (&["--read", "ws"], &[PYTHON, &world.write("ws/app/server", source(&world))], &linked),
+        (&["--read", "code"], &[PYTHON, &runner, &script], &script),
+        (&["--read", "project"], &["venv/bin/python", "-m", "served"], &editable),
+    ] {
+        world.add("p", flags, command);
+        has(world.eval(&format!("os.listdir('{}')", world.path("private"))), "refused");
+        tamper(file, "is up", "is Up");
+        has(world.fails(&["verify", "p"]), file);
+        tamper(file, "is Up", "is up");
+        world.ok(&["remove", "p"]);
+    }
+}
+
 /// An interpreter under the home that needs the `lib` beside its `bin`, as those of nvm and pyenv do.
 fn install_interpreter(world: &World, prefix: &str) -> String {
     world.write(&format!("{prefix}/lib/part"), "of the runtime");

@@ -86,7 +86,7 @@ fn venv(text: &str) {
     let [before, home] = fields(text);
     if !home.contains('\n') {
         let settings = format!("{before}\nhome = {home}\nhomely = no\n");
-        assert_eq!(startup::homes(&settings).last(), Some(home.trim()));
+        assert_eq!(startup::values(&settings, "home").last(), Some(home.trim()));
     }
 }
 
