@@ -12,6 +12,7 @@ const WORDS: &[&str] = &[
     "PASSWORD",
     "PASSWD",
     "PASS",
+    "PWD",
     "PGPASSWORD",
     "APIKEY",
     "KEY",
@@ -116,7 +117,22 @@ pub fn password_in(text: &str) -> Option<Range<usize>> {
     })
 }
 
-/// The name and place of a token that is an HTTP header's value, or a URL's user or parameter.
+/// The settings of a connection string, which has several: `Server=db;Password=a b` or `host=db password='a b'`.
+fn settings(text: &str) -> impl Iterator<Item = (&str, Range<usize>)> {
+    let separator = if text.contains(';') { ';' } else { ' ' };
+    text.match_indices('=').filter(move |_| text.contains(separator)).filter_map(move |(at, _)| {
+        let name = text[..at].rsplit([';', ' ']).next()?;
+        let (start, rest) = (at + 1, &text[at + 1..]);
+        let (start, value) = match rest.chars().next()? {
+            quote @ ('\'' | '"') => (start + 1, rest[1..].split(quote).next()?),
+            _ => (start, rest.split(separator).next()?),
+        };
+        Some((name, start..start + value.len()))
+    })
+}
+
+/// The name and place of a token that is an HTTP header's value, a URL's user or parameter, or a
+/// setting of a connection string.
 pub fn token_in(text: &str) -> Option<(&str, Range<usize>)> {
     let header = text.split_once(':').map(|(name, value)| {
         let value = value.trim_start();
@@ -131,7 +147,7 @@ pub fn token_in(text: &str) -> Option<(&str, Range<usize>)> {
         let start = at + name.len() + 2;
         text[..at].contains("://").then(|| (name, start..start + value.len()))
     });
-    header.into_iter().chain(users).chain(parameters).find(|(name, place)| {
+    header.into_iter().chain(users).chain(parameters).chain(settings(text)).find(|(name, place)| {
         name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
             && is_secret(name, &text[place.clone()])
     })
