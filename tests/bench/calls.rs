@@ -5,16 +5,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::client::{Client, Era, Request};
+use crate::commands::QUERY;
 use crate::memory::{anonymous_megabytes, drop_from_cache, megabytes, own_family, sleeps};
 use crate::peer::Peer;
-use crate::rig::{self, Rig, SERVERS, SMALL, word};
+use crate::rig::{self, ERAS, Rig, SERVERS, SMALL, word};
 use crate::support::program;
 use crate::{http, median, medians, row, server, time, timed};
 
 const IN_FLIGHT: usize = 16;
 /// After this, every process has gone to sleep.
 const PAUSE: Duration = Duration::from_millis(2);
-const ERAS: [Era; 2] = [Era::Legacy, Era::Modern];
 
 /// A column's name, its number of samples, and its request.
 type Column<'a> = (&'a str, usize, &'a dyn Fn(&Client) -> Request);
@@ -167,23 +167,30 @@ pub fn measure_features() -> io::Result<()> {
         println!("to a {} server; the progress is {} notifications", word(server), server::NOTICES);
         let rig = Rig::new(1, server);
         let mut clients = vec![rig::direct(server)?];
-        for era in ERAS {
-            clients.extend([rig.bridge(era, "s0")?, rig.http(era)?, rig.socket(era)?]);
-        }
+        clients.extend(rig.hosts()?);
         table(&mut clients, &columns)?;
     }
+    for era in ERAS {
+        println!("to a remote {} server on loopback", word(era));
+        let answer = move |request: &str, body: &mut Vec<u8>| {
+            server::answer(era == Era::Modern, request, body)
+        };
+        let (rig, address) = (Rig::new(0, era), http::serve(answer)?);
+        rig.world.ok(&["add", "s0", "--yes", "--url", &format!("http://{address}/mcp")]);
+        let connections = http::Connections::new(address, "/mcp", "none");
+        let mut clients = vec![Client::over_http("direct", connections, era, "")?];
+        clients.extend(rig.hosts()?);
+        table(&mut clients, &columns[..7])?;
+    }
 
-    println!("to a remote server on loopback");
-    let (rig, address) = (
-        Rig::new(0, Era::Legacy),
-        http::serve(|request, body| server::answer(false, request, body))?,
-    );
-    rig.world.ok(&["add", "s0", "--yes", "--url", &format!("http://{address}/mcp")]);
-    let direct = Client::over_http(
-        "direct",
-        http::Connections::new(address, "/mcp", "none"),
-        Era::Legacy,
-        "",
-    )?;
-    table(&mut [direct, rig.bridge(Era::Legacy, "s0")?, rig.http(Era::Modern)?], &columns[..7])
+    println!("among {} tools", SERVERS * server::TOOLS);
+    let rig = Rig::new(SERVERS, Era::Legacy);
+    rig.world.ok(&["profile", "create", "default", "--search"]);
+    let mut hosts = rig.hosts()?;
+    hosts.iter_mut().for_each(|host| host.prefix.clear());
+    let times =
+        medians(&mut hosts, 400, |host| host.time(|host| host.call("search_tools", QUERY)))?;
+    row("", ["search"]);
+    hosts.iter().zip(times).for_each(|(host, each)| row(&host.name, [time(each)]));
+    Ok(())
 }

@@ -20,7 +20,7 @@ pub struct Client {
     way: Way,
     era: Era,
     /// Before a tool's name.
-    prefix: String,
+    pub prefix: String,
     next_id: u64,
 }
 

@@ -10,6 +10,8 @@ use crate::rig::{Rig, SERVERS, SMALL, own_program};
 use crate::support::World;
 use crate::{median, timed};
 
+pub const QUERY: &str = r#"{"query":"download the record at a path"}"#;
+
 pub fn report(world: &World, what: &str, count: usize, line: &str) -> io::Result<()> {
     let run = || timed(|| Ok(world.ok(&Vec::from_iter(line.split(' ')))));
     println!("{:<50}{:>10.1?}", format!("{line} {what}"), median(count, run)?);
@@ -25,6 +27,7 @@ pub fn measure() -> io::Result<()> {
         "tools",
         "show s0",
         "call s0__small path=a",
+        "call s0__large",
         "diff s0",
         "verify",
         "export",
@@ -32,7 +35,6 @@ pub fn measure() -> io::Result<()> {
     ] {
         report(world, "", 11, line)?;
     }
-    println!("search among 500 tools: {:.1?}", search(world)?);
 
     host.time_stream(&host.call("small", SMALL), 1_000_000, 16)?;
     std::thread::sleep(Duration::from_millis(500));
@@ -87,9 +89,5 @@ pub fn search(world: &World) -> io::Result<Duration> {
         Era::Legacy,
         "",
     )?;
-    median(200, || {
-        host.time(|client| {
-            client.call("search_tools", r#"{"query":"download the record at a path"}"#)
-        })
-    })
+    median(200, || host.time(|client| client.call("search_tools", QUERY)))
 }

@@ -71,6 +71,10 @@ pub fn measure() -> io::Result<()> {
         slow.div_duration_f64(quick)
     );
 
+    let address = rig.http_address()?;
+    let quick = median(100, || timed(|| listed(rig.http_at(address, Era::Legacy))))?;
+    println!("  through HTTP {quick:.2?}");
+
     let mut hosts = Vec::new();
     for _ in 0..HOSTS {
         for (mut client, (_, _, tool, arguments)) in all_direct()?.into_iter().zip(&servers) {
@@ -106,22 +110,28 @@ pub fn measure() -> io::Result<()> {
         let installed = serde_json::from_str::<Lock>(&lock)?.current.launch.command;
         let mut bare = world.program(&installed[0]);
         bare.args(&installed[1..]).stderr(Stdio::null());
-        let times = medians(&mut [0, 1, 2], 15, |way| {
+        let times = medians(&mut [0, 1, 2, 3], 11, |way| {
             world.ok(&["shutdown"]);
             let host = rig.bridge(Era::Legacy, name)?;
             match way {
                 0 => timed(|| called(direct(server)?)),
                 1 => timed(|| called(host)),
+                2 => {
+                    let mut host = rig.http(Era::Legacy)?;
+                    host.prefix = format!("{name}__");
+                    timed(|| called(host))
+                }
                 _ => timed(|| called(Client::spawn(name, &mut bare, Era::Legacy, "")?)),
             }
         })?;
         let share = |way: usize| times[way].div_duration_f64(times[0]);
         println!(
-            "first call to {name}: {:.2?} direct, {:.2?} through mcpctl, {:.2} of it; its program alone {:.2}",
+            "first call to {name}: {:.2?} direct, {:.2?} through mcpctl, {:.2} of it; HTTP {:.2}; its program alone {:.2}",
             times[0],
             times[1],
             share(1),
-            share(2)
+            share(2),
+            share(3)
         );
     }
     Ok(())

@@ -1,6 +1,7 @@
 //! A user with servers like `server`, and each way to reach them.
 
 use std::io;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -9,6 +10,7 @@ use crate::http::Connections;
 use crate::support::World;
 
 pub const SERVERS: usize = 10;
+pub const ERAS: [Era; 2] = [Era::Legacy, Era::Modern];
 pub const SMALL: &str = r#"{"path":"/some/record"}"#;
 
 pub struct Rig {
@@ -62,12 +64,23 @@ impl Rig {
     }
 
     pub fn http(&self, era: Era) -> io::Result<Client> {
-        let address = self.world.json(&["status"])["daemon"]["http"]
-            .as_str()
-            .and_then(|text| text.parse().ok());
-        let connections =
-            Connections::new(address.ok_or(io::ErrorKind::NotConnected)?, "/mcp", &self.token);
+        self.http_at(self.http_address()?, era)
+    }
+
+    pub fn http_address(&self) -> io::Result<SocketAddr> {
+        Ok(serde_json::from_value(self.world.json(&["status"])["daemon"]["http"].take())?)
+    }
+
+    pub fn http_at(&self, address: SocketAddr, era: Era) -> io::Result<Client> {
+        let connections = Connections::new(address, "/mcp", &self.token);
         Client::over_http(&format!("HTTP, {} host", word(era)), connections, era, "s0__")
+    }
+
+    /// A host of each era on each interface.
+    pub fn hosts(&self) -> io::Result<Vec<Client>> {
+        ERAS.into_iter()
+            .flat_map(|era| [self.bridge(era, "s0"), self.http(era), self.socket(era)])
+            .collect()
     }
 
     pub fn daemon(&self) -> u32 {

@@ -25,14 +25,20 @@ fn start_source() -> io::Result<u16> {
     std::thread::spawn(move || {
         let block = vec![0; 1 << 20];
         for mut stream in listener.incoming().flatten() {
-            let _ = (0..DOWNLOAD_BYTES / block.len()).try_for_each(|_| stream.write_all(&block));
+            let mut wish = [0];
+            let _ = stream.read_exact(&mut wish).and_then(|()| match &wish {
+                b"L" => {
+                    (0..DOWNLOAD_BYTES / block.len()).try_for_each(|_| stream.write_all(&block))
+                }
+                _ => stream.write_all(&wish),
+            });
         }
     });
     Ok(port)
 }
 
 pub fn measure() -> io::Result<()> {
-    let (rig, source) = (Rig::new(0, Era::Legacy), format!("127.0.0.1:{}", start_source()?));
+    let (rig, source) = (Rig::new(0, Era::Legacy), format!("localhost:{}", start_source()?));
     rig.add("s0", &["--net", &source], Era::Legacy);
     let (clients, source) = (
         &mut [rig::direct(Era::Legacy)?, rig.bridge(Era::Legacy, "s0")?],
@@ -40,6 +46,8 @@ pub fn measure() -> io::Result<()> {
     );
     let opens = medians(clients, 20, |client| client.time(|client| client.call("opens", "{}")))?;
     println!("one open  {:.1?} direct, {:.1?} confined", opens[0] / OPENS, opens[1] / OPENS);
+    let dials = medians(clients, 400, |client| client.time(|client| client.call("dial", &source)))?;
+    println!("a call that connects  {:.1?} direct, {:.1?} confined", dials[0], dials[1]);
     let downloads =
         medians(clients, 15, |client| client.time(|client| client.call("download", &source)))?;
     let rate = |index: usize| DOWNLOAD_BYTES as f64 / downloads[index].as_secs_f64() / 1e9;

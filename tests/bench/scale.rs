@@ -66,9 +66,12 @@ fn all_call(hosts: &mut [Client]) -> io::Result<Duration> {
 
 fn long_results() -> io::Result<()> {
     let rig = Rig::new(1, Era::Legacy);
-    for mut client in
-        [rig::direct(Era::Legacy)?, rig.bridge(Era::Legacy, "s0")?, rig.http(Era::Legacy)?]
-    {
+    for mut client in [
+        rig::direct(Era::Legacy)?,
+        rig.bridge(Era::Legacy, "s0")?,
+        rig.http(Era::Legacy)?,
+        rig.socket(Era::Modern)?,
+    ] {
         let times = medians(&mut ["vast", "huge"], 7, |tool| {
             // So that neither finds a buffer that is still there from the last.
             std::thread::sleep(3 * SETTLE);

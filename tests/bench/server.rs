@@ -2,6 +2,7 @@
 
 use std::cell::LazyCell;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::net::TcpStream;
 use std::sync::LazyLock;
 
 use mcpctl_protocol::{Message, Object, compose, quote};
@@ -13,8 +14,8 @@ pub const NOTICES: usize = 10_000;
 pub const OPENS: u32 = 5000;
 pub const DOWNLOAD_BYTES: usize = 512 << 20;
 
-const NAMED: [&str; 9] =
-    ["small", "medium", "large", "records", "vast", "huge", "flood", "opens", "download"];
+const NAMED: [&str; 10] =
+    ["small", "medium", "large", "records", "vast", "huge", "flood", "opens", "download", "dial"];
 /// Like a source file: short lines, with quotes to escape.
 const LINE: &str =
     "    let greeting = format!(\"Hello, {name}\"); // one of many lines like this\n";
@@ -137,13 +138,18 @@ fn call(params: &Object, output: &mut impl Write) -> io::Result<&'static str> {
             (0..OPENS).try_for_each(|_| std::fs::File::open("/etc/ld.so.cache").map(drop))?
         }
         "download" => {
-            let arguments = params.object("arguments").unwrap_or_default();
-            let mut stream =
-                std::net::TcpStream::connect(&*arguments.string("path").unwrap_or_default())?;
-            let mut block = vec![0; 256 << 10];
+            let (mut stream, mut block) = (connect(params, b"L")?, vec![0; 256 << 10]);
             (0..DOWNLOAD_BYTES / block.len()).try_for_each(|_| stream.read_exact(&mut block))?;
         }
+        "dial" => connect(params, b"S")?.read_exact(&mut [0])?,
         _ => {}
     }
     Ok(r#""content":[{"type":"text","text":"ok"}]"#)
+}
+
+/// The wish is for a long or a short answer.
+fn connect(params: &Object, wish: &[u8]) -> io::Result<TcpStream> {
+    let arguments = params.object("arguments").unwrap_or_default();
+    let mut stream = TcpStream::connect(&*arguments.string("path").unwrap_or_default())?;
+    stream.write_all(wish).map(|()| stream)
 }
