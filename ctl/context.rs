@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use indicatif::ProgressBar;
 use mcpctl_gateway::control::{self, Request, Status};
+use mcpctl_gateway::{Confinement, LaunchError};
 use mcpctl_store::Folders;
 pub use mcpctl_store::in_parallel;
 
@@ -74,6 +75,13 @@ impl Context {
     pub fn tell_daemon(&self, request: &Request) -> Outcome<Option<Status>> {
         control::ask(&self.folders, request)
             .map_err(|error| Failure::new(format!("the daemon did not take the request: {error}")))
+    }
+
+    /// The sandbox that servers get. A daemon may have found another than this process would.
+    pub fn confinement(&self) -> Result<Confinement, LaunchError> {
+        let status = self.tell_daemon(&Request::Status).ok().flatten();
+        let of_daemon = status.and_then(|status| status.confinement);
+        of_daemon.map_or_else(|| Confinement::of_machine(&self.folders), Ok)
     }
 
     /// Returns once a running daemon serves what was written.

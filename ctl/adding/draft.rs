@@ -131,7 +131,7 @@ impl Candidate {
             (&self.draft, &self.launch);
         access::show_named(&context.folders, name, spec, launch);
         if spec.remote.is_none() {
-            access::field("sandbox", access::tier(trial::confinement(context)?));
+            access::field("sandbox", access::tier(&trial::confinement(context)?));
         }
         if let Some(Bundled { name, summary, .. }) = bundled {
             access::field("policy", format_args!("{name} (bundled): {summary}"));

@@ -144,7 +144,7 @@ fn note_problems(probed: Probed) -> Probed {
 pub fn settle_hooks(context: &Context, policy: &mut Policy) -> Outcome {
     if policy.expose_hooks
         || policy.write.is_empty()
-        || *confinement(context)? == Confinement::Namespaces
+        || confinement(context)? == Confinement::Namespaces
     {
         return Ok(());
     }
@@ -166,10 +166,12 @@ pub fn settle_hooks(context: &Context, policy: &mut Policy) -> Outcome {
     Ok(())
 }
 
-pub fn confinement(context: &Context) -> Outcome<&'static Confinement> {
-    Confinement::of_machine(&context.folders).map_err(|error| {
-        Failure::new(format!("no server can run here: {error}")).hint("see `mcpctl doctor`")
-    })
+pub fn confinement(context: &Context) -> Outcome<Confinement> {
+    Confinement::of_machine(&context.folders).map_err(no_sandbox)
+}
+
+pub fn no_sandbox(error: LaunchError) -> Failure {
+    Failure::new(format!("no server can run here: {error}")).hint("see `mcpctl doctor`")
 }
 
 /// Refuses grants now that would stop the server at its next start.

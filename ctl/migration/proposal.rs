@@ -139,7 +139,7 @@ fn unwrapped(mut command: &[String], env: &mut Values) -> Outcome<Vec<String>> {
     }
     match command {
         _ if is_shell_line(command)
-            || command.first().is_some_and(|program| is(program, "cmd")) =>
+            || matches!(command, [program, option, ..] if is(program, "cmd") && option == "/c") =>
         {
             Err(Failure::new("a shell's line cannot be locked; name the server's own command"))
         }

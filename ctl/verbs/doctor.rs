@@ -84,18 +84,18 @@ pub fn run(context: &Context, Args { apparmor_profile, format }: Args) -> Outcom
     let settings = context.folders.read_settings()?;
     let kernel = fs::read_to_string("/proc/sys/kernel/osrelease")?.trim().to_owned();
     let (abi, daemon) = (mcpctl_sandbox::landlock_abi(), context.tell_daemon(&Request::Status));
-    let confinement = Confinement::of_machine(&context.folders);
+    let confinement = context.confinement();
     let (tier, why) = match &confinement {
         Ok(found @ Confinement::Namespaces) => (found.name(), None),
         Ok(found @ Confinement::LandlockOnly(why)) => (found.name(), Some(why.clone())),
         Err(error) => ("none", Some(error.to_string())),
     };
-    let sandbox = machine::sandbox(abi, confinement.as_ref().ok().copied(), why.as_deref());
+    let sandbox = machine::sandbox(abi, confinement.as_ref().ok(), why.as_deref());
     let (fix, user) = (sandbox.fix.clone(), migration::user(context));
 
     let mut checks = vec![machine::kernel(&kernel, abi), sandbox];
     let scope = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
-    checks.extend(machine::tracing(&scope, confinement.as_ref().ok().copied()));
+    checks.extend(machine::tracing(&scope, confinement.as_ref().ok()));
     checks.extend(machine::runtimes());
     checks.extend(machine::servers(context)?);
     checks.push(machine::daemon(&daemon, settings.http));

@@ -1,7 +1,8 @@
 use std::collections::BTreeMap;
 
 use console::style;
-use mcpctl_gateway::control::Request;
+use mcpctl_gateway::control::{Request, Status};
+use mcpctl_store::Registration;
 use mcpctl_trust::ServerName;
 use mcpctl_trust::signing::Level;
 use serde::Serialize;
@@ -37,83 +38,89 @@ struct Row {
     notes: Vec<String>,
 }
 
+impl Row {
+    fn of(
+        context: &Context,
+        registration: Registration,
+        status: Option<&Status>,
+        sandbox: &'static str,
+    ) -> Self {
+        let (name, approved) = (&registration.name, &registration.lock.current);
+        let running = state::of_daemon(status, name);
+        let staged = registration.lock.staged.as_ref();
+        let update =
+            staged.map(|_| format!("an update of `{name}` is staged; see `mcpctl diff {name}`"));
+        let intrusion = state::intrusion(&context.folders, &registration);
+        Self {
+            name: name.clone(),
+            state: if registration.spec.disabled { "disabled" } else { state::word(running) },
+            tools: state::offered_tools(&registration),
+            held: state::held(&registration),
+            signed: approved.launch.level() != Level::Unsigned,
+            signature: approved.launch.level(),
+            dependencies: render::packages::counts(&approved.launch),
+            staged: staged.is_some(),
+            sandbox: if approved.spec.remote.is_some() { REMOTE } else { sandbox },
+            source: access::source(&approved.launch),
+            notes: state::notes(&registration, running)
+                .into_iter()
+                .chain(intrusion)
+                .chain(update)
+                .collect(),
+        }
+    }
+
+    fn unloadable(name: ServerName, error: mcpctl_store::Error, sandbox: &'static str) -> Self {
+        let is_unapproved = matches!(error, mcpctl_store::Error::Unapproved(_));
+        Self {
+            name,
+            state: if is_unapproved { "unapproved" } else { "broken" },
+            tools: 0,
+            held: 0,
+            signed: false,
+            signature: Level::Unsigned,
+            dependencies: BTreeMap::new(),
+            staged: false,
+            sandbox,
+            source: String::new(),
+            notes: vec![Failure::from(error).line()],
+        }
+    }
+
+    fn cells(&self) -> Vec<String> {
+        let Self { tools, held, .. } = self;
+        vec![
+            self.name.to_string(),
+            self.state.into(),
+            if *held > 0 { format!("{tools} ({held} held)") } else { tools.to_string() },
+            if self.sandbox == REMOTE { "-".into() } else { self.signature.to_string() },
+            dependencies(&self.dependencies),
+            self.sandbox.into(),
+            visible(&self.source),
+        ]
+    }
+}
+
 pub fn run(context: &Context, Args { format }: Args) -> Outcome {
     let (names, strays) = context.folders.names()?;
     let status = context.tell_daemon(&Request::Status)?;
-    let confinement = trial::confinement(context);
+    let confinement = context.confinement().map_err(trial::no_sandbox);
     let sandbox = confinement.as_ref().map_or("none", |found| found.name());
     let row = |name: ServerName| match context.folders.load(&name) {
-        Ok(registration) => {
-            let (approved, running) =
-                (&registration.lock.current, state::of_daemon(status.as_ref(), &name));
-            Row {
-                state: if registration.spec.disabled { "disabled" } else { state::word(running) },
-                tools: state::offered_tools(&registration),
-                held: state::held(&registration),
-                signed: approved.launch.level() != Level::Unsigned,
-                signature: approved.launch.level(),
-                dependencies: render::packages::counts(&approved.launch),
-                staged: registration.lock.staged.is_some(),
-                sandbox: if approved.spec.remote.is_some() { REMOTE } else { sandbox },
-                source: access::source(&approved.launch),
-                notes: state::notes(&registration, running)
-                    .into_iter()
-                    .chain(state::intrusion(&context.folders, &registration))
-                    .chain(registration.lock.staged.as_ref().map(|_| {
-                        format!("an update of `{name}` is staged; see `mcpctl diff {name}`")
-                    }))
-                    .collect(),
-                name,
-            }
-        }
-        Err(error) => {
-            let state = if matches!(error, mcpctl_store::Error::Unapproved(_)) {
-                "unapproved"
-            } else {
-                "broken"
-            };
-            Row {
-                name,
-                state,
-                tools: 0,
-                held: 0,
-                signed: false,
-                signature: Level::Unsigned,
-                dependencies: BTreeMap::new(),
-                staged: false,
-                sandbox,
-                source: String::new(),
-                notes: vec![Failure::from(error).line()],
-            }
-        }
+        Ok(registration) => Row::of(context, registration, status.as_ref(), sandbox),
+        Err(error) => Row::unloadable(name, error, sandbox),
     };
     let rows: Vec<Row> = names.into_iter().map(row).collect();
     if format.json {
         return render::json(&rows);
     }
-    let cells = |row: &Row| {
-        let tools = if row.held > 0 {
-            format!("{} ({} held)", row.tools, row.held)
-        } else {
-            row.tools.to_string()
-        };
-        vec![
-            row.name.to_string(),
-            row.state.into(),
-            tools,
-            if row.sandbox == REMOTE { "-".into() } else { row.signature.to_string() },
-            dependencies(&row.dependencies),
-            row.sandbox.into(),
-            visible(&row.source),
-        ]
-    };
     if rows.is_empty() {
         say!("No server is registered. Add one with `mcpctl add NAME -- COMMAND...`.");
     } else {
         render::table(
             &[render::heading(&["NAME", "STATE", "TOOLS", "CODE", "DEPS", "SANDBOX", "SOURCE"])]
                 .into_iter()
-                .chain(rows.iter().map(cells))
+                .chain(rows.iter().map(Row::cells))
                 .collect::<Vec<_>>(),
         );
     }

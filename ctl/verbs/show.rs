@@ -32,7 +32,8 @@ pub fn run(context: &Context, Args { name, format }: Args) -> Outcome {
         state::notes(&registration, running),
     );
     let is_local = spec.remote.is_none();
-    let confinement = Confinement::of_machine(folders).ok().filter(|_| is_local);
+    let found = context.confinement().ok();
+    let confinement = found.as_ref().filter(|_| is_local);
     let has_cgroups = status.as_ref().is_some_and(|status| status.has_cgroups);
     let limits =
         if is_local { limits(&spec.policy, confinement, has_cgroups).into() } else { Vec::new() };

@@ -149,6 +149,8 @@ fn fix_for_namespaces(why: &str) -> &'static str {
         "as root, run `sysctl kernel.unprivileged_userns_clone=1`"
     } else if is_set("user/max_user_namespaces", "0") {
         "as root, run `sysctl user.max_user_namespaces=15000`"
+    } else if is_set("user/max_net_namespaces", "0") {
+        "as root, run `sysctl user.max_net_namespaces=15000`"
     } else {
         "in a container, its runtime must allow user namespaces and a new /proc"
     }

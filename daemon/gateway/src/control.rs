@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
+use crate::Confinement;
 use crate::state::State;
 
 const VERSION: u32 = 2;
@@ -48,6 +49,9 @@ pub struct Status {
     pub hosts: usize,
     /// Whether limits apply to each sandbox as a whole.
     pub has_cgroups: bool,
+    /// None until it has started a server.
+    #[serde(default)]
+    pub confinement: Option<Confinement>,
     pub servers: Vec<ServerStatus>,
     #[serde(default)]
     pub connected: Vec<HostStatus>,
@@ -176,6 +180,7 @@ async fn carry_out(state: &State, request: &Request) -> Result<Status, String> {
         http: state.http.get(),
         hosts: router.host_count(),
         has_cgroups: crate::launch::cgroup::is_available(),
+        confinement: Confinement::last(),
         servers: router.status(),
         connected: router.host_status(),
     }))

@@ -1,31 +1,39 @@
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use mcpctl_store::Refusal;
 use mcpctl_store::audit::{Event, Outcome, Record};
+use mcpctl_store::{Refusal, RefusalClass, Refusals};
 
 use crate::Server;
 use crate::router::ProcessId;
 use crate::state::State;
 
-const MAX_REFUSALS: usize = 200;
-
-/// Writes down each new refusal of one process, up to a limit.
-pub fn recorder(state: Rc<State>, server: Arc<Server>, id: ProcessId) -> impl Fn(Refusal) {
-    let seen = RefCell::new(BTreeSet::new());
+/// Writes down each new refusal of one process, up to a limit for each class.
+pub fn recorder(
+    state: Rc<State>,
+    server: Arc<Server>,
+    id: ProcessId,
+    credentials: Vec<PathBuf>,
+) -> impl Fn(Refusal) {
+    let seen = RefCell::new(BTreeMap::<RefusalClass, BTreeSet<Refusal>>::new());
     move |refusal| {
         state.route(|router| router.refused(id));
-        let (mut seen, is_intrusion) =
-            (seen.borrow_mut(), matches!(refusal, Refusal::Intrusion { .. }));
-        if (seen.len() >= MAX_REFUSALS && !is_intrusion) || !seen.insert(refusal.clone()) {
+        let mut seen = seen.borrow_mut();
+        let alike = seen.entry(refusal.class(&credentials)).or_default();
+        if alike.len() == Refusals::MAX_OF_A_CLASS || !alike.insert(refusal.clone()) {
             return;
+        }
+        if alike.len() == Refusals::MAX_OF_A_CLASS {
+            let detail = "further refusals of this process and class are not recorded";
+            state.journal.add(Record::now(Event::Gap, server.name.as_str(), detail));
         }
         let record = Record::now(Event::Refusal, server.name.as_str(), describe(&refusal));
         state.journal.add(Record { outcome: Some(Outcome::Refused), ..record });
         let mut refusals = state.folders.read_refusals(&server.name, server.added);
-        if refusals.add(refusal)
+        if refusals.add(refusal, &credentials)
             && let Err(error) = state.folders.write_refusals(&server.name, server.added, &refusals)
         {
             tracing::warn!(server = %server.name, "{error}");

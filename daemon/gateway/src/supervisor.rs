@@ -117,11 +117,12 @@ async fn live(
     let started = spawn_blocking(move || launch::start(&folders, subject.subject(), setting));
     let started = started.await.map_err(std::io::Error::from)??;
     let (errors, mask) = (log.clone(), started.mask.clone());
+    let on_refusal = recorder(state.clone(), server.clone(), id, started.credentials());
     let (process, stdout) = Process::attach(
         started,
         drain,
         move |bytes| drop(errors.borrow_mut().write_all(bytes)),
-        recorder(state.clone(), server.clone(), id),
+        on_refusal,
     )?;
     tracing::info!(server = %server.name, pid = process.id, "started");
     state.route(|router| router.spawned(id, process.id));

@@ -28,6 +28,16 @@ pub use object::{JsonError, Object, items, quote, unquote};
 pub use revision::{Era, Revision};
 pub use skim::Skim;
 
+/// The member of a request's params that HTTP repeats in `Mcp-Name`.
+pub fn named_by(method: &str) -> Option<&'static str> {
+    match method {
+        "tools/call" | "prompts/get" => Some("name"),
+        "resources/read" => Some("uri"),
+        "tasks/get" | "tasks/update" | "tasks/cancel" => Some("taskId"),
+        _ => None,
+    }
+}
+
 /// The reserved keys of `_meta`.
 pub mod meta {
     pub const VERSION: &str = "io.modelcontextprotocol/protocolVersion";

@@ -30,12 +30,7 @@ impl Mirrors {
         let mut headers = HeaderMap::new();
         let mut set = |name, value: &str| headers.extend(encode(value).map(|value| (name, value)));
         set(HeaderName::from_static("mcp-method"), method);
-        let field = match method {
-            "tools/call" | "prompts/get" => "name",
-            "resources/read" => "uri",
-            "tasks/get" | "tasks/update" | "tasks/cancel" => "taskId",
-            _ => return headers,
-        };
+        let Some(field) = mcpctl_protocol::named_by(method) else { return headers };
         let name = params.string(field).unwrap_or_default();
         set(HeaderName::from_static("mcp-name"), &name);
         let mirrors = self.0.get(&*name).filter(|_| method == "tools/call");

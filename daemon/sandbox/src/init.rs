@@ -128,7 +128,7 @@ impl Init {
                 [Some(lifeline.as_fd()), Some(self.exits.as_fd()), guards, calls],
                 patience,
             )?;
-            let [has_order, has_exit, has_change, has_call] = events.map(|each| !each.is_empty());
+            let [has_order, has_exit, has_change, _] = events.map(|each| !each.is_empty());
             // The listener hangs up as the last process begins to exit, and is ready from then on.
             has_callers &= !of_calls.contains(PollFlags::POLLHUP);
             // Guards come first, so that no call goes on while one is down.
@@ -137,7 +137,8 @@ impl Init {
             {
                 return Ok(Some(intrusion));
             }
-            if let Some(mediator) = self.mediator.as_ref().filter(|_| has_call)
+            if let Some(mediator) =
+                self.mediator.as_ref().filter(|_| of_calls.contains(PollFlags::POLLIN))
                 && let Some(call) = mediator.listener.receive()
             {
                 self.watch.iter_mut().for_each(|watch| watch.note(&call));

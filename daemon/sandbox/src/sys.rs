@@ -26,10 +26,14 @@ pub(crate) fn close_inherited_descriptors() -> nix::Result<()> {
 
 /// Ignored and blocked signals survive `execve`.
 pub(crate) fn reset_signals(except: &[Signal]) -> nix::Result<()> {
-    let fixed = [Signal::SIGKILL, Signal::SIGSTOP];
-    for each in Signal::iterator().filter(|each| !fixed.contains(each) && !except.contains(each)) {
-        // SAFETY: the default action runs none of this program's code.
-        unsafe { signal(each, SigHandler::SigDfl) }?;
+    let spared = [&[Signal::SIGKILL, Signal::SIGSTOP], except].concat();
+    // All zeros are the default action. The C library's own call would refuse two of the signals.
+    let (action, set_size) = ([0u64; 4], size_of::<u64>());
+    for each in (1..=libc::SIGRTMAX()).filter(|each| !spared.iter().any(|it| *it as i32 == *each)) {
+        // SAFETY: `action` is as long as the kernel's structure, and the default action runs none of this program's code.
+        Errno::result(unsafe {
+            libc::syscall(libc::SYS_rt_sigaction, each, &action, 0usize, set_size)
+        })?;
     }
     SigSet::empty().thread_set_mask()
 }

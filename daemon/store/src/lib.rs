@@ -33,7 +33,7 @@ pub use install::Install;
 pub use log::{Log, LogTail};
 pub use observed::{Observed, Review};
 pub use parallel::in_parallel;
-pub use refusals::{Refusal, Refusals};
+pub use refusals::{Refusal, RefusalClass, Refusals};
 pub use registry::{Edit, Registration, Writer};
 pub use secrets::{Place, Secrets};
 pub use settings::{Auditing, Settings};

@@ -9,8 +9,6 @@ use crate::file::Durability;
 use crate::observed::{read_note, write_note};
 use crate::{Folders, Result};
 
-const MAX_KEPT: usize = 200;
-
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Refusal {
@@ -38,19 +36,46 @@ pub enum Refusal {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Refusals(pub Vec<Refusal>);
 
+/// Each is counted apart, so that a flood of one hides none of another.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RefusalClass {
+    Intrusion,
+    Credentials,
+    File,
+    Network,
+}
+
+impl Refusal {
+    pub fn class(&self, credentials: &[PathBuf]) -> RefusalClass {
+        use Refusal::*;
+        match self {
+            Intrusion { .. } => RefusalClass::Intrusion,
+            Read(path) | Write(path) | Socket(path)
+                if credentials.iter().any(|hidden| path.starts_with(hidden)) =>
+            {
+                RefusalClass::Credentials
+            }
+            Read(_) | Write(_) => RefusalClass::File,
+            Socket(_) | Listen(_) | Lookup(_) | Connect(_) | Private { .. } => {
+                RefusalClass::Network
+            }
+        }
+    }
+}
+
 impl Refusals {
-    /// False if it is known already. A flood pushes out no intrusion.
-    pub fn add(&mut self, refusal: Refusal) -> bool {
+    pub const MAX_OF_A_CLASS: usize = 200;
+
+    /// False if it is known already. It may push out the oldest of its class.
+    pub fn add(&mut self, refusal: Refusal, credentials: &[PathBuf]) -> bool {
         if self.0.contains(&refusal) {
             return false;
         }
-        if self.0.len() == MAX_KEPT {
-            self.0.remove(
-                self.0
-                    .iter()
-                    .position(|kept| !matches!(kept, Refusal::Intrusion { .. }))
-                    .unwrap_or(0),
-            );
+        let class = refusal.class(credentials);
+        let is_alike = |index: &usize| self.0[*index].class(credentials) == class;
+        let alike = Vec::from_iter((0..self.0.len()).filter(is_alike));
+        if alike.len() >= Self::MAX_OF_A_CLASS {
+            self.0.remove(alike[0]);
         }
         self.0.push(refusal);
         true

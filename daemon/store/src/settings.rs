@@ -10,7 +10,7 @@ use crate::{Error, Folders, Result, file};
 pub struct Settings {
     version: Option<u32>,
     pub http: Option<SocketAddr>,
-    /// False confines servers without namespaces, even where there are some.
+    /// False confines servers without namespaces, even where there are some. True runs none without.
     pub namespaces: Option<bool>,
     pub audit: Auditing,
 }

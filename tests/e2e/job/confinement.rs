@@ -57,7 +57,7 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// Both are started with the variable `TOKEN` and with `~/inherited` open as descriptor 7.
+    /// Both are started with the variable `TOKEN`, two signals ignored, and `~/inherited` open as descriptor 7.
     pub fn new(world: &World, tier: Tier, grants: &[&str]) -> Self {
         world.write("inherited", "inherited text");
         if !has_namespaces(tier) {
@@ -65,7 +65,9 @@ impl Trial {
         }
         let careless = || -> Command {
             let mut shell = world.program("sh");
-            shell.args(["-c", r#"exec "$@" 7<inherited"#, "sh"]).env("TOKEN", "parent's token");
+            shell
+                .args(["-c", r#"trap '' HUP 40; exec "$@" 7<inherited"#, "sh"])
+                .env("TOKEN", "parent's token");
             shell
                 .envs(tier.iter().copied().filter(|each| *each != NO_NAMESPACES))
                 .stderr(Stdio::null());
@@ -207,6 +209,10 @@ fn nothing_is_inherited(tier: Tier) {
         has(&status, &format!("Cap{set}:\t0000000000000000"));
     }
     has(&status, "NoNewPrivs:\t1");
+    // Python itself ignores SIGPIPE and SIGXFSZ.
+    let signals = "SigBlk:\t0000000000000000\nSigIgn:\t0000000001001000";
+    has(&status, signals);
+    lacks(trial.control("read('/proc/self/status')"), signals);
     trial.refuses("libc('unshare', 0x10000000)"); // CLONE_NEWUSER, which brings capabilities
 }
 

@@ -29,9 +29,26 @@ fn it_is_chosen_and_shown_where_namespaces_are_forbidden() {
     let verbs = [(&["list"][..], "landlock"), (&["doctor"], without), (&["show", "p"], without)];
     verbs.iter().for_each(|(verb, word)| has(forbidden(&world, verb), word));
 
+    // These could have namespaces, but it is the daemon that starts the servers.
+    verbs.iter().for_each(|(verb, word)| has(world.ok(verb), word));
+
     world.ok(&["shutdown"]);
     assert_eq!(world.ok(&["call", "p__run", &read]), "refused: ENOENT\n");
     verbs.iter().for_each(|(verb, word)| lacks(world.ok(verb), word));
+}
+
+#[test]
+fn a_passing_lack_of_namespaces_does_not_last_and_can_be_refused() {
+    let world = World::new();
+    world.add_puppet(&[]);
+    let script = r#"allow() { echo $1 >/proc/sys/user/max_net_namespaces; }
+        ask() { mcpctl call p__run 'code=os.getpid() == 2' 2>&1 || true; }
+        allow 0; ask; allow 9; mcpctl restart p >/dev/null; ask; mcpctl shutdown >/dev/null
+        echo 'namespaces = true' >.config/mcpctl/daemon.toml; allow 0; ask"#;
+    let ran = Ran::of(world.program("unshare").args(["-Ur", "sh", "-ec", script])).expect(0);
+    has(&ran.stdout, "ok: False\nok: True\n");
+    has(&ran.stdout, "could not create its network namespace");
+    has(world.ok(&["logs"]), "servers run without namespaces");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::policies::FILESYSTEM;
 use super::puppet::{PYTHON, has, lacks};
-use crate::support::{Era, World};
+use crate::support::{Era, World, eventually};
 
 fn in_both_tiers(test: fn(&World)) {
     test(&World::new());
@@ -43,6 +43,22 @@ fn each_proposed_command_grants_what_was_refused() {
         assert_eq!(world.json(&["why", "p"]), json!([]));
         assert!(!std::fs::exists(world.path("planted")).unwrap());
     });
+}
+
+#[test]
+fn a_flood_of_refusals_hides_no_reach_for_credentials() {
+    let world = World::new();
+    world.add_puppet(&[]);
+    let [ssh, files] = [world.write(".ssh/id", "key"), world.mkdir("files")];
+    let mut host = world.host(Era::Legacy);
+    // One at a time, since a sandbox drops the notes that the daemon has no room for.
+    for number in 0..210 {
+        host.eval(&format!("write('{files}/{number}')"));
+    }
+    host.eval(&format!("read('{ssh}')"));
+    eventually("it is told", || world.ok(&["why", "p"]).contains("SUSPICIOUS"));
+    assert_eq!(world.json(&["why", "p"]).as_array().unwrap().len(), 201);
+    has(world.ok(&["audit", "--all"]), "further refusals");
 }
 
 /// The tests of the tier without namespaces ask the same of it there.

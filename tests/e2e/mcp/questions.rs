@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::rig::{ERAS, form, in_each_pairing, roots, sampling, with_puppet};
+use crate::faults::limits::capped_host;
 use crate::support::{Era, World};
 
 fn able() -> Value {
@@ -79,7 +80,9 @@ fn a_server_that_asks_without_end_fails_its_call() {
     let world = with_puppet(Era::Modern, "");
     let mut question = roots();
     question["forever"] = json!(true);
-    assert!(world.host(Era::Legacy).refused("p__ask", question).contains("more than 32 times"));
+    assert!(
+        capped_host(&world, Era::Legacy).refused("p__ask", question).contains("more than 32 times")
+    );
 }
 
 #[test]

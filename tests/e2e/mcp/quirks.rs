@@ -7,6 +7,7 @@ use std::os::unix::net::UnixStream;
 use serde_json::json;
 
 use super::rig::{ERAS, in_each_pairing, with_puppet};
+use crate::faults::limits::capped_host;
 use crate::support::{Era, Host, PATIENCE, World, eventually};
 
 #[test]
@@ -147,7 +148,7 @@ fn noise_on_either_stream_is_logged_and_skipped() {
 fn large_messages_pass_unless_the_host_would_disconnect() {
     let world = with_puppet(Era::Modern, "");
     let large = json!({"say": "x".repeat(1_000_000), "times": 20});
-    assert_eq!(world.host(Era::Legacy).call("p__echo", large.clone()).len(), 20_000_000);
+    assert_eq!(capped_host(&world, Era::Legacy).call("p__echo", large.clone()).len(), 20_000_000);
     for era in ERAS {
         let mut host = Host::spawn(&mut world.command(&["connect"]), era);
         host.name = "claude-code";

@@ -3,6 +3,7 @@
 pub(crate) mod cgroup;
 mod connection;
 mod events;
+mod filler;
 mod mask;
 mod plan;
 mod probe;
@@ -70,6 +71,12 @@ pub(crate) struct Started {
     cgroup: Option<Cgroup>,
     surroundings: Surroundings,
     pub mask: Mask,
+}
+
+impl Started {
+    pub fn credentials(&self) -> Vec<PathBuf> {
+        self.surroundings.sieve.credentials.clone()
+    }
 }
 
 /// What it takes to serve a sandbox's events.

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use mcpctl_sandbox::{Entry, Kind, Limits, Plan, Tier, is_system};
 use mcpctl_store::code::Verified;
 use mcpctl_store::{Folders, paths};
-use mcpctl_trust::secrets::{self, Values};
+use mcpctl_trust::secrets::Values;
 use mcpctl_trust::{Access, Launch, PROJECT, Policy, Spec};
 
+use super::filler::Filler;
 use super::{Home, LaunchError, Setting, Subject};
 
 /// Lets tests see how the sandbox holds on an older kernel.
@@ -88,30 +89,10 @@ pub fn plan(
     entries.extend(hidden(folders, &policy, launch));
     entries.extend(guarded(folders, subject, &policy, &tier)?);
 
-    let text = |path: &Path| path.to_string_lossy().into_owned();
-    // Secrets go in last, so that nothing in their values is read as a placeholder.
-    let fill = |written: &String| {
-        let placed = setting
-            .project
-            .iter()
-            .fold(written.replace("${home}", &text(&home)), |all, project| {
-                all.replace(PROJECT, &text(project))
-            });
-        secrets::fill(&placed, values)
-    };
-    let mut variables = launch.env.clone();
-    variables.insert("HOME".into(), text(&home));
-    variables.extend(certificates.iter().map(|(key, path)| (key.clone(), text(path))));
-    variables.extend(policy.env.iter().map(|(key, value)| (key.clone(), fill(value))));
-    variables.extend(
-        values
-            .iter()
-            .filter(|(key, _)| policy.secrets.contains(*key))
-            .map(|(key, value)| (key.clone(), value.clone())),
-    );
+    let filler = Filler { home: &home, project: setting.project.as_deref(), values };
     Ok(Plan {
-        command: launch.command.iter().map(fill).collect(),
-        env: variables,
+        command: launch.command.iter().map(|word| filler.fill(word)).collect(),
+        env: filler.environment(launch, &policy, &certificates),
         cwd: launch
             .cwd
             .clone()

@@ -42,7 +42,7 @@ const SEARCHED_UPWARD: &[&str] = &[
 pub struct Sieve {
     /// What the sandbox holds, apart from the system.
     held: Vec<PathBuf>,
-    credentials: Vec<PathBuf>,
+    pub credentials: Vec<PathBuf>,
     own: Vec<PathBuf>,
     home: PathBuf,
     mask: Mask,

@@ -44,7 +44,8 @@ impl Transcript {
 
     pub fn attach(&self, started: Started, input: Drain) -> io::Result<(Process, Receiver)> {
         let (transcript, refusals) = (self.clone(), self.refusals.clone());
-        let on_refusal = move |refusal| _ = refusals.borrow_mut().add(refusal);
+        let credentials = started.credentials();
+        let on_refusal = move |refusal| _ = refusals.borrow_mut().add(refusal, &credentials);
         Process::attach(started, input, move |bytes| transcript.write(bytes), on_refusal)
     }
 

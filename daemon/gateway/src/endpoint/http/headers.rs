@@ -52,12 +52,7 @@ pub fn check_mirrors(
     if header(head, "mcp-method") != Some(method) {
         return Err(mismatch("Mcp-Method"));
     }
-    let field = match method {
-        "tools/call" | "prompts/get" => "name",
-        "resources/read" => "uri",
-        "tasks/get" | "tasks/update" | "tasks/cancel" => "taskId",
-        _ => return Ok(()),
-    };
+    let Some(field) = mcpctl_protocol::named_by(method) else { return Ok(()) };
     check(head, "Mcp-Name", params.get(field))?;
     let tool = params
         .string("name")
