@@ -21,7 +21,7 @@ pub enum Event {
         path: PathBuf,
         write: bool,
     },
-    Socket(PathBuf),
+    Socket(#[serde(with = "crate::any_path")] PathBuf),
     Listen(u16),
     /// It found nothing at this address of its own loopback, or may not connect to it.
     Unreached(SocketAddr),
@@ -82,6 +82,42 @@ impl Owner {
     }
 
     fn send(&self, event: &Event, descriptors: &[BorrowedFd], flags: SendFlags) -> io::Result<()> {
-        channel::send(&self.socket, &serde_json::to_vec(event)?, descriptors, flags)
+        let text = serde_json::to_vec(event)?;
+        // The owner would get only a part, and stop listening.
+        if text.len() > MAX_BYTES {
+            return Err(io::ErrorKind::InvalidFilename.into());
+        }
+        channel::send(&self.socket, &text, descriptors, flags)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+    use std::os::unix::net::UnixDatagram;
+
+    use super::*;
+
+    fn first_to_arrive(notes: &[Event]) -> Event {
+        let (inner, outer) = UnixDatagram::pair().unwrap();
+        let owner = Owner::new(inner.into());
+        notes.iter().for_each(|event| owner.note(event));
+        Events::receive(outer).unwrap().unwrap().0
+    }
+
+    #[test]
+    fn a_sockets_path_need_not_be_text() {
+        let path = PathBuf::from(OsStr::from_bytes(b"/run/\xff"));
+        let event = first_to_arrive(&[Event::Socket(path.clone())]);
+        assert!(matches!(event, Event::Socket(noted) if noted == path));
+    }
+
+    #[test]
+    fn a_note_that_is_too_long_does_not_cost_the_next() {
+        // A working folder and a path below it, each as long as the kernel allows.
+        let path = "/\x01\x01\x01\x01\x01\x01\x01".repeat(1023).into();
+        let event = first_to_arrive(&[Event::Path { path, write: true }, Event::Listen(1)]);
+        assert!(matches!(event, Event::Listen(1)));
     }
 }
