@@ -22,6 +22,7 @@ mod mount;
 mod network;
 mod notify;
 mod plan;
+mod proc;
 mod reaper;
 mod root;
 mod rules;

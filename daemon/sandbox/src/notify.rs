@@ -12,6 +12,8 @@ use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 use seccompiler::sock_filter;
 
+use crate::proc;
+
 /// Wakes each side on the other's processor, which about halves the cost of a call.
 const SYNC_WAKE_UP: u64 = 1;
 
@@ -172,10 +174,8 @@ impl Call {
 
     /// The very file that an argument names, so that the caller cannot swap it afterwards.
     pub fn descriptor(&self, index: usize) -> io::Result<OwnedFd> {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.thread))?;
-        let process = status
-            .lines()
-            .find_map(|line| Pid::from_raw(line.strip_prefix("Tgid:")?.trim().parse().ok()?));
+        let status = std::fs::read(format!("/proc/{}/status", self.thread))?;
+        let process = proc::process(&status).and_then(Pid::from_raw);
         let process = pidfd_open(process.ok_or(Errno::ESRCH)?, PidfdFlags::empty())?;
         Ok(pidfd_getfd(process, self.int(index), PidfdGetfdFlags::empty())?)
     }

@@ -7,13 +7,12 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, getpid};
 use rustix::process::{WaitOptions, wait};
 
+use crate::proc;
+
 const MAX_DEPTH: usize = 100_000;
 
 fn parent_of(process: i32) -> Option<i32> {
-    // The name before the bracket is the program's own choice, and need not be text.
-    let status = fs::read(format!("/proc/{process}/stat")).ok()?;
-    let fields = status.rsplit(|byte| *byte == b')').next()?;
-    str::from_utf8(fields).ok()?.split_whitespace().nth(1)?.parse().ok()
+    proc::parent(&fs::read(format!("/proc/{process}/stat")).ok()?)
 }
 
 fn descends(process: i32, parent_of: impl Fn(i32) -> Option<i32>) -> bool {

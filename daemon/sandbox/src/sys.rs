@@ -6,8 +6,7 @@ use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use nix::errno::Errno;
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::unistd::{ForkResult, Pid, setsid};
-use rustix::net::addr::SocketAddrStorage;
-use rustix::net::{AddressFamily, SocketAddrAny, SocketType, socket};
+use rustix::net::{AddressFamily, SocketType, socket};
 
 /// Returns the child's id in the parent. Only for processes that have started no thread.
 pub(crate) fn fork() -> nix::Result<Option<Pid>> {
@@ -97,20 +96,6 @@ pub(crate) fn network_of(socket: impl AsFd) -> nix::Result<OwnedFd> {
         Errno::result(unsafe { libc::ioctl(socket.as_fd().as_raw_fd(), libc::SIOCGSKNS as _) })?;
     // SAFETY: the call returned a new descriptor, which nothing else owns.
     Ok(unsafe { OwnedFd::from_raw_fd(network) })
-}
-
-/// None if the bytes are too few or too many to be one.
-pub(crate) fn socket_address(bytes: &[u8]) -> Option<SocketAddrAny> {
-    let family = libc::sa_family_t::from_ne_bytes(*bytes.first_chunk()?);
-    let fits = match family.into() {
-        libc::AF_INET => size_of::<libc::sockaddr_in>()..=size_of::<SocketAddrStorage>(),
-        libc::AF_INET6 => size_of::<libc::sockaddr_in6>()..=size_of::<SocketAddrStorage>(),
-        libc::AF_UNIX => 0..=size_of::<libc::sockaddr_un>(),
-        _ => 0..=size_of::<SocketAddrStorage>(),
-    };
-    // SAFETY: that many bytes are there, and their number suits the family. They are copied bytewise.
-    fits.contains(&bytes.len())
-        .then(|| unsafe { SocketAddrAny::read(bytes.as_ptr().cast(), bytes.len() as u32) })
 }
 
 pub(crate) fn landlock_abi() -> nix::Result<i32> {

@@ -19,7 +19,7 @@ use crate::layout::Layout;
 use crate::mediator::may_create;
 use crate::notify::Call;
 use crate::plan::{Entry, Kind};
-use crate::{Ending, mount, sys};
+use crate::{Ending, mount, proc, sys};
 
 /// The least time after a call to create something in which a new file is put down to the program.
 const SUSPICION: Duration = Duration::from_millis(20);
@@ -174,8 +174,7 @@ fn is_mount(target: &OwnedFd) -> io::Result<bool> {
 /// A thread that is running may still be, for all that can be told. So may one that hides its state.
 fn is_still_in(thread: i32, call: c_long) -> bool {
     match std::fs::read_to_string(format!("/proc/{thread}/syscall")) {
-        Ok(state) => (state.split_whitespace().next())
-            .is_some_and(|first| first == "running" || first.parse() == Ok(call)),
+        Ok(state) => proc::may_be_in(&state, call),
         Err(error) => error.kind() == io::ErrorKind::PermissionDenied,
     }
 }

@@ -13,17 +13,19 @@ static DELEGATED: OnceLock<PathBuf> = OnceLock::new();
 /// Called once, by the daemon. Any other cgroup than its service's belongs to someone else.
 pub fn take_over() {
     let own = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let own = own
-        .lines()
-        .find_map(|line| line.strip_prefix("0::/"))
-        .filter(|path| path.ends_with("/mcpctl.service"));
-    let Some(root) = own.map(|path| Path::new("/sys/fs/cgroup").join(path)) else { return };
+    let Some(root) = of_service(&own) else { return };
     match divide(&root) {
         Ok(()) => drop(DELEGATED.set(root)),
         Err(error) => {
             tracing::info!("limits are set for each process, since cgroups cannot be used: {error}")
         }
     }
+}
+
+/// The folder of the service's cgroup, if that is the one in this text of `/proc/PID/cgroup`.
+pub(super) fn of_service(own: &str) -> Option<PathBuf> {
+    let path = own.lines().find_map(|line| line.strip_prefix("0::/"))?;
+    path.ends_with("/mcpctl.service").then(|| Path::new("/sys/fs/cgroup").join(path))
 }
 
 fn divide(root: &Path) -> io::Result<()> {

@@ -1,6 +1,7 @@
 //! The system calls that init sees first. Some it only notes, so that refusals can be explained.
 //! The others it carries out itself, on its own copy of their arguments.
 
+mod arguments;
 mod metadata;
 mod paths;
 mod signals;

@@ -9,6 +9,7 @@ use libc::*;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 use super::Mediator;
+use super::arguments::flattened;
 use crate::Event;
 use crate::notify::{Call, Verdict};
 use crate::plan::Kind;
@@ -146,18 +147,6 @@ fn absolute(call: &Call, folder: Option<usize>, path: PathBuf, write: bool) -> O
     }
     let base = call.folder_link(folder.map_or(AT_FDCWD, |folder| call.int(folder)));
     (write || climbs).then(|| Some(flattened(&base.read_link().ok()?.join(path))))?
-}
-
-fn flattened(path: &Path) -> PathBuf {
-    let mut flat = PathBuf::new();
-    for part in path.components() {
-        if part == Component::ParentDir {
-            flat.pop();
-        } else {
-            flat.push(part);
-        }
-    }
-    flat
 }
 
 fn memory_file(text: &str) -> io::Result<OwnedFd> {

@@ -1,11 +1,9 @@
 //! Every connection is made here. One that leaves the sandbox is really made to init, which hands
 //! its end to the owner, so clients need know nothing of proxies.
 
-use std::ffi::OsStr;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use nix::poll::{PollFd, PollFlags, poll};
@@ -17,9 +15,10 @@ use rustix::net::{
 };
 
 use super::Mediator;
+use super::arguments::{socket_address, unix_path};
 use crate::notify::{Call, Verdict};
 use crate::plan::Kind;
-use crate::{Event, sys};
+use crate::{Event, proc};
 
 /// For a connection over loopback to arrive, in milliseconds.
 const ARRIVAL: u16 = 5000;
@@ -34,7 +33,7 @@ impl Mediator {
         call.read(1, bytes)?;
         let socket = call.descriptor(0)?;
         self.listener.confirm(call)?;
-        Ok((socket, sys::socket_address(bytes).ok_or(Errno::INVAL)?, unix_path(bytes)))
+        Ok((socket, socket_address(bytes).ok_or(Errno::INVAL)?, unix_path(bytes)))
     }
 
     pub(super) fn connect(&self, call: &Call) -> io::Result<()> {
@@ -148,25 +147,10 @@ impl Mediator {
     }
 }
 
-/// As the kernel reads it: up to the first zero, whatever follows.
-fn unix_path(address: &[u8]) -> Option<PathBuf> {
-    let path = address
-        .strip_prefix(&(libc::AF_UNIX as libc::sa_family_t).to_ne_bytes())?
-        .split(|byte| *byte == 0)
-        .next()?;
-    (!path.is_empty()).then(|| OsStr::from_bytes(path).into())
-}
-
 /// In the sandbox's own network.
 fn is_listened_on(port: u16) -> bool {
-    const LISTENING: &str = "0A";
-    let suffix = format!(":{port:04X}");
-    let has_row = |table: String| {
-        let mut rows = table.lines().map(|row| row.split_whitespace().collect::<Vec<_>>());
-        rows.any(|row| matches!(row[..], [_, local, _, LISTENING, ..] if local.ends_with(&suffix)))
-    };
     ["/proc/net/tcp", "/proc/net/tcp6"]
         .iter()
         .filter_map(|path| std::fs::read_to_string(path).ok())
-        .any(has_row)
+        .any(|table| proc::has_listener(&table, port))
 }
