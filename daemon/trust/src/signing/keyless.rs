@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use sigstore_types::{ArtifactDigest, Bundle, HashAlgorithm, SignatureContent, Statement};
 use sigstore_verify::VerificationPolicy;
 
-use super::{Proof, Provenance, Roots, SignatureError};
+use super::{Proof, Provenance, Roots, SignatureError, origin};
 use crate::Ecosystem;
 
 pub(super) fn verify(proof: &Proof, roots: &Roots) -> Result<Option<Provenance>, SignatureError> {
@@ -91,18 +91,15 @@ fn verify_bundle(
 
     let (claims, identity) =
         (&certificate.ci_claims, verified.identity().map_or("", |name| name.as_str()));
-    // Early certificates name the repository only as a part of the workflow.
-    let repository = claims
-        .source_repository_uri
-        .as_deref()
-        .or(identity.split("/.github/").next())
-        .unwrap_or_default();
-    let workflow = claims.build_config_uri.as_deref().unwrap_or(identity);
-    let workflow = workflow.strip_prefix(repository).unwrap_or(workflow).trim_start_matches('/');
+    let (repository, workflow) = origin::of(
+        identity,
+        claims.source_repository_uri.as_deref(),
+        claims.build_config_uri.as_deref(),
+    );
     Ok(Provenance {
         issuer: verified.issuer().unwrap_or_default().into(),
         repository: repository.into(),
         repository_id: claims.source_repository_identifier.clone(),
-        workflow: workflow.split('@').next().unwrap_or_default().into(),
+        workflow: workflow.into(),
     })
 }

@@ -3,6 +3,7 @@
 mod evidence;
 mod file;
 mod keyless;
+mod origin;
 mod provider;
 mod registry;
 mod roots;
