@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod changes;
+mod folder;
 pub mod packages;
 pub mod record;
 pub mod state;
@@ -14,6 +15,7 @@ use console::{Alignment, measure_text_width, pad_str, style, truncate_str};
 use mcpctl_trust::invisible::is_invisible;
 use serde::Serialize;
 
+pub use self::folder::replace_folder;
 use crate::failure::Outcome;
 
 const WIDTH_OF_A_PIPE: usize = 160;
@@ -56,19 +58,6 @@ pub fn short(home: &Path, text: impl Display) -> String {
         bare if bare == text => "~".into(),
         _ => replace_folder(&text, &home, "~/"),
     }
-}
-
-/// Only where it is the start of a path, and a whole folder.
-pub fn replace_folder(text: &str, folder: &str, mark: &str) -> String {
-    let is_name = |each: char| each.is_alphanumeric() || "._-}".contains(each);
-    let (mut result, mut rest) = (String::new(), text);
-    while let Some((before, after)) = rest.split_once(folder) {
-        let ends = folder.ends_with('/') || !after.trim_start_matches('.').starts_with(is_name);
-        let is_whole = ends && !before.ends_with(is_name);
-        result.extend([before, if is_whole { mark } else { folder }]);
-        rest = after;
-    }
-    result + rest
 }
 
 pub fn json(value: &impl Serialize) -> Outcome {

@@ -10,14 +10,18 @@ use crate::failure::Outcome;
 use crate::render::replace_folder;
 
 /// Each placeholder with its folder, the innermost first.
-pub struct Places(Vec<(&'static str, String)>);
+pub struct Places([(&'static str, String); 2]);
 
 impl Places {
     pub fn new(context: &Context, file: &Path) -> Outcome<Self> {
         let (home, file) = (&context.folders.home, std::path::absolute(file)?);
         let folder = fs_err::canonicalize(file.parent().unwrap_or(&file))?;
-        let places = [("${here}", &folder), ("${user_home}", home)];
-        Ok(Self(places.map(|(mark, path)| (mark, path.to_string_lossy().into_owned())).into()))
+        Ok(Self::at(&folder, home))
+    }
+
+    pub(super) fn at(folder: &Path, home: &Path) -> Self {
+        let places = [("${here}", folder), ("${user_home}", home)];
+        Self(places.map(|(mark, path)| (mark, path.to_string_lossy().into_owned())))
     }
 
     pub fn is_named_in(&self, text: &str) -> bool {
@@ -29,9 +33,13 @@ impl Places {
     }
 
     pub fn localize(&self, spec: &Spec) -> Outcome<Spec> {
-        rewrite(spec, &|text| {
-            self.0.iter().fold(text.into(), |text, (mark, folder)| text.replace(mark, folder))
-        })
+        rewrite(spec, &|text| self.local(text))
+    }
+
+    /// In one pass, so that a folder's name is never taken for a placeholder.
+    fn local(&self, text: &str) -> String {
+        let [(here, folder), (user_home, home)] = &self.0;
+        Vec::from_iter(text.split(here).map(|part| part.replace(user_home, home))).join(folder)
     }
 
     fn general(&self, text: &str) -> String {
@@ -64,11 +72,16 @@ mod tests {
 
     #[test]
     fn only_whole_folders_are_replaced() {
-        let places =
-            Places(vec![("${here}", "/home/a/repo".into()), ("${user_home}", "/home/a".into())]);
+        let places = Places::at("/home/a/repo".as_ref(), "/home/a".as_ref());
         assert_eq!(
             places.general("--in=/home/a/repo/x:/home/a/repo2,/home/ab file:///home/a /mnt/home/a"),
             "--in=${here}/x:${user_home}/repo2,/home/ab file://${user_home} /mnt/home/a"
         );
+    }
+
+    #[test]
+    fn a_folders_name_is_no_placeholder() {
+        let places = Places::at("/srv/${user_home}".as_ref(), "/home/${here}".as_ref());
+        assert_eq!(places.local("${here}:${user_home}"), "/srv/${user_home}:/home/${here}");
     }
 }
