@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use mcpctl_store::{Folders, paths};
 use mcpctl_trust::{Access, Destination, PROJECT, Policy, secrets};
 
+use super::variable;
 use crate::failure::{Failure, Outcome};
 
 #[derive(clap::Args)]
@@ -43,21 +44,11 @@ pub struct Grants {
 impl Grants {
     /// What the flags give, checked and in canonical form.
     pub fn to_grant(&self, folders: &Folders) -> Outcome<Policy> {
-        let variable = |text: &String| match text.split_once('=') {
-            Some(("", _)) => Err(Failure::usage("`--env` takes KEY=VALUE")),
-            Some((key, value)) => Ok((key.to_owned(), value.to_owned())),
-            None => Ok((
-                text.clone(),
-                std::env::var(text).map_err(|_| {
-                    Failure::usage("`--env` takes KEY=VALUE, or the name of a variable that is set")
-                })?,
-            )),
-        };
         let mut policy = Policy {
             read: self.read.iter().cloned().collect(),
             write: self.write.iter().cloned().collect(),
             sockets: self.socket.iter().cloned().collect(),
-            env: self.env.iter().map(variable).collect::<Outcome<_>>()?,
+            env: self.env.iter().map(|text| variable::with_value(text)).collect::<Outcome<_>>()?,
             ..self.pathless()?
         };
         settle_paths(folders, &mut policy).map(|()| policy)
@@ -81,13 +72,11 @@ impl Grants {
             })
         };
         let all = |paths: &[PathBuf]| paths.iter().map(find).collect::<Outcome<_>>();
-        let name =
-            |text: &String| (text.split('=').next().unwrap_or(text).to_owned(), String::new());
         Ok(Policy {
             read: all(&self.read)?,
             write: all(&self.write)?,
             sockets: all(&self.socket)?,
-            env: self.env.iter().map(name).collect(),
+            env: self.env.iter().map(|text| (variable::name(text).into(), String::new())).collect(),
             ..self.pathless()?
         })
     }

@@ -3,6 +3,7 @@
 mod grants;
 mod selection;
 mod signature;
+mod variable;
 
 pub use grants::{Grants, settle_paths};
 pub use selection::Selection;

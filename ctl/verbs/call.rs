@@ -12,9 +12,8 @@ use mcpctl_protocol::{
 use mcpctl_trust::Kind;
 use mcpctl_trust::profile::Rule;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
-use self::schema::{takes_text, usage, with_usage};
+use self::schema::with_usage;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::flags::Format;
@@ -67,7 +66,7 @@ pub fn run(context: &Context, arguments: Args) -> Outcome {
     }
     let definition: Value = serde_json::from_str(tool.definition.text())?;
     let schema = &definition["inputSchema"];
-    let given = arguments.json(schema)?;
+    let given = schema::arguments(schema, arguments.args.as_deref(), &arguments.pairs)?;
     let is_blocked = registration.lock.current.pins.blocked.contains(&tool.definition.key);
     let explain = |failure: Failure| match is_blocked {
         true => failure.hint(format!("`mcpctl approve {server} --tool NAME` lifts the block")),
@@ -135,28 +134,6 @@ fn unknown(context: &Context, toolset: &Toolset, Args { tool, pairs, .. }: &Args
     }
     let hint = suggest::among(tool, names, "`mcpctl tools` lists them");
     Failure::new(format!("no approved tool is named `{tool}`")).hint(hint)
-}
-
-impl Args {
-    fn json(&self, schema: &Value) -> Outcome<String> {
-        let given = Object::parse(self.args.as_deref().unwrap_or("{}"));
-        let mut given =
-            given.map_err(|error| Failure::usage(format!("cannot use `--args`: {error}")))?;
-        for pair in &self.pairs {
-            let (key, value) = pair.split_once('=').ok_or_else(|| {
-                let hint = if pair.starts_with('{') {
-                    "JSON goes after `--args`".into()
-                } else {
-                    usage(schema)
-                };
-                Failure::usage(format!("`{pair}` is not KEY=VALUE")).hint(hint)
-            })?;
-            let is_json = !takes_text(&schema["properties"][key])
-                && serde_json::from_str::<&RawValue>(value).is_ok();
-            given.set(key, if is_json { value.into() } else { quote(value) });
-        }
-        Ok(given.to_string().replace(['\n', '\r'], " "))
-    }
 }
 
 fn show(result: &Object, as_json: bool) -> Outcome {

@@ -2,10 +2,32 @@
 
 use std::collections::BTreeMap;
 
+use mcpctl_protocol::{Object, quote};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Outcome};
+
+/// The object of `--args`, with each `KEY=VALUE` set in it, on one line.
+pub fn arguments(schema: &Value, json: Option<&str>, pairs: &[String]) -> Outcome<String> {
+    let given = Object::parse(json.unwrap_or("{}"));
+    let mut given =
+        given.map_err(|error| Failure::usage(format!("cannot use `--args`: {error}")))?;
+    for pair in pairs {
+        let (key, value) = pair.split_once('=').ok_or_else(|| {
+            let hint = if pair.starts_with('{') {
+                "JSON goes after `--args`".into()
+            } else {
+                usage(schema)
+            };
+            Failure::usage(format!("`{pair}` is not KEY=VALUE")).hint(hint)
+        })?;
+        let is_json = !takes_text(&schema["properties"][key])
+            && serde_json::from_str::<&RawValue>(value).is_ok();
+        given.set(key, if is_json { value.into() } else { quote(value) });
+    }
+    Ok(given.to_string().replace(['\n', '\r'], " "))
+}
 
 fn required(schema: &Value) -> impl Iterator<Item = &str> {
     schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
@@ -15,7 +37,7 @@ fn parameters(schema: &Value) -> impl Iterator<Item = &str> {
     schema["properties"].as_object().into_iter().flatten().map(|(key, _)| key.as_str())
 }
 
-pub fn usage(schema: &Value) -> String {
+fn usage(schema: &Value) -> String {
     let optional = parameters(schema).filter(|key| required(schema).all(|other| other != *key));
     let pair = |key: &str| match schema["properties"][key]["type"].as_str() {
         Some("array") => format!("{key}=JSON_ARRAY"),
