@@ -84,6 +84,20 @@ impl Entry {
         }
     }
 
+    /// Whether both were read from one place.
+    pub fn is(&self, other: &Self) -> bool {
+        (self.host.id, &self.place, &self.keys) == (other.host.id, &other.place, &other.keys)
+    }
+
+    /// Whether its host runs it, in its project if it has one.
+    pub fn is_on(&self) -> bool {
+        !self.disabled && !self.project.as_ref().is_some_and(|it| self.off_in.contains(it))
+    }
+
+    pub fn is_filtered(&self) -> bool {
+        self.filter != Filter::default()
+    }
+
     pub fn command(&self) -> Option<&[String]> {
         match &self.server {
             Ok(Server { transport: Transport::Local { command, .. }, .. }) => Some(command),

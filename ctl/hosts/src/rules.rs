@@ -1,5 +1,7 @@
 //! What a host's settings say about single tools, under names that will change.
 
+use std::collections::BTreeSet;
+
 use wildmatch::WildMatch;
 
 use crate::document::{Data, Document, Node};
@@ -86,8 +88,10 @@ impl Rule {
 }
 
 impl Entry {
-    /// Takes in the rules that name it. Those that deny a tool become a part of its filter.
-    pub(crate) fn take_rules(&mut self, document: &Document, settings: &Node) {
+    /// Takes in the rules that name it, and tells whether one denies the whole server.
+    /// Those that deny a tool become a part of its filter.
+    pub(crate) fn take_rules(&mut self, document: &Document, settings: &Node) -> bool {
+        let earlier = self.filter.except.len();
         for section in SECTIONS {
             self.visit(document, settings.get(section), DENYING.contains(&section));
         }
@@ -97,14 +101,16 @@ impl Entry {
             let off = own.get("tools").members().iter().filter(|(_, state)| state.is(false));
             self.filter.except.extend(off.map(|(tool, _)| tool.clone()));
         }
+        self.filter.except.extract_if(earlier.., |tool| tool == "*").count() > 0
     }
 
     fn visit(&mut self, document: &Document, node: &Node, denies: bool) {
         match &node.data {
             // A hook's matcher may name several.
-            Data::Text(text) => {
+            Data::Text(text) if !text.contains('(') || !denies => {
                 text.split('|').for_each(|text| self.take(document.place(node), text, denies));
             }
+            Data::Text(text) => self.take(document.place(node), text, denies),
             Data::List(items) => items.iter().for_each(|item| self.visit(document, item, denies)),
             Data::Map(members) => {
                 for (key, value) in members.iter().filter(|(key, _)| key != "command") {
@@ -118,21 +124,36 @@ impl Entry {
     }
 
     fn take(&mut self, place: Place, written: &str, denies: bool) {
-        let names = [self.name.clone(), plain(&self.name)];
-        let found = forms(self.host.kind).iter().find_map(|&(before, between, after)| {
-            let inner = written.trim().strip_prefix(before)?.strip_suffix(after)?;
-            let tool = names.iter().find_map(|name| match inner.strip_prefix(name)? {
-                "" => (!before.is_empty()).then_some("*"),
-                rest => rest.strip_prefix(between),
-            })?;
-            Some((tool, ([before, ENTRY, between].concat(), after)))
-        });
-        if let Some((tool, frame)) = found {
-            self.filter.except.extend(denies.then(|| tool.to_owned()));
-            let tool = Some(tool.to_owned());
-            self.rules.push(Rule { place, written: written.trim().into(), tool, frame });
+        let written = written.trim();
+        for &(before, between, after) in forms(self.host.kind) {
+            let Some(rule) = written.strip_suffix(after) else { continue };
+            let mut tools = Vec::new();
+            for name in BTreeSet::from([self.name.clone(), plain(&self.name)]) {
+                let server = [before, &name].concat();
+                tools.extend(rests(rule, &[&server, between].concat(), denies));
+                let is_whole = rule == server || (denies && WildMatch::new(rule).matches(&server));
+                tools.extend((is_whole && !before.is_empty()).then_some("*"));
+            }
+            if let Some(tool) = tools.last().map(|it| it.to_string()) {
+                self.filter.except.extend(tools.into_iter().filter(|_| denies).map(String::from));
+                let frame = ([before, ENTRY, between].concat(), after);
+                self.rules.push(Rule { place, written: written.into(), tool: Some(tool), frame });
+                return;
+            }
         }
     }
+}
+
+/// The patterns for what must follow `start` in a name, for `rule` to match the whole of it.
+fn rests<'a>(rule: &'a str, start: &str, is_glob: bool) -> Vec<&'a str> {
+    if !is_glob {
+        return Vec::from_iter(rule.strip_prefix(start));
+    }
+    let cuts = rule.char_indices().map(|(at, each)| (at, at + each.len_utf8()));
+    let cuts = cuts.filter(|&(_, end)| WildMatch::new(&rule[..end]).matches(start));
+    // A star at the cut goes on matching.
+    let rests = cuts.map(|(at, end)| &rule[if &rule[at..end] == "*" { at } else { end }..]);
+    rests.filter(|rest| !rest.is_empty()).collect()
 }
 
 /// As hosts spell a name for their models.

@@ -2,19 +2,59 @@
 
 use std::path::{Path, PathBuf};
 
+use wildmatch::WildMatch;
+
 use crate::document::{Document, Node};
 use crate::host::Kind;
-use crate::{ENTRY, Entry, Error};
+use crate::{ENTRY, Entry, Error, Server, Transport};
 
 /// Each file, with the project that it lies in. None for the user's own.
 pub(crate) type Settings = Vec<(Option<PathBuf>, Document)>;
 
-/// Gemini CLI's ways to turn a server off.
-pub(crate) fn shuts_out(settings: &Node, name: &str) -> bool {
-    let allowed = settings.at(&["mcp", "allowed"]);
-    (!allowed.items().is_empty() && !allowed.lists(name))
-        || settings.at(&["mcp", "excluded"]).lists(name)
-        || settings.at(&[name.to_lowercase().trim(), "enabled"]).is(false)
+/// Whether lists of servers keep this one from running. Without an entry, only its name is known.
+pub(crate) fn shuts_out(kind: Kind, settings: &Node, name: &str, entry: Option<&Entry>) -> bool {
+    if kind == Kind::Gemini {
+        let allowed = settings.at(&["mcp", "allowed"]);
+        return (!allowed.items().is_empty() && !allowed.lists(name))
+            || settings.at(&["mcp", "excluded"]).lists(name)
+            || settings.at(&[name.to_lowercase().trim(), "enabled"]).is(false);
+    }
+    let allowed = settings.get("allowedMcpServers");
+    let is_remote = entry.is_some_and(|it| !it.node.get("command").is_present());
+    let key = if is_remote { "serverUrl" } else { "serverCommand" };
+    let (by_line, by_name): (Vec<_>, Vec<_>) =
+        allowed.items().iter().partition(|item| item.get(key).is_present());
+    // Once the list has a line of its kind, a name is not enough.
+    let counted = if by_line.is_empty() { by_name } else { by_line };
+    (allowed.is_present() && !counted.iter().any(|item| names(item, name, entry)))
+        || denies(settings, name, entry)
+}
+
+pub(crate) fn denies(settings: &Node, name: &str, entry: Option<&Entry>) -> bool {
+    settings.get("deniedMcpServers").items().iter().any(|item| names(item, name, entry))
+}
+
+/// An item of Claude Code's lists holds a name, a whole command line, or a pattern for URLs.
+fn names(item: &Node, name: &str, entry: Option<&Entry>) -> bool {
+    let line = Vec::from_iter(item.get("serverCommand").items().iter().flat_map(Node::text));
+    let is_url = |url: &str| {
+        item.get("serverUrl").text().is_some_and(|pattern| {
+            let any_path = (pattern.matches('/').count() < 3).then(|| format!("{pattern}/*"));
+            let mut patterns = any_path.as_deref().into_iter().chain([pattern]);
+            patterns.any(|it| WildMatch::new_case_insensitive(it).matches(url))
+        })
+    };
+    // As it is written, or with its variables filled in.
+    let is_line = |entry: &Entry| {
+        let words = [entry.node.get("command")].into_iter().chain(entry.node.get("args").items());
+        (!line.is_empty() && line == Vec::from_iter(words.flat_map(Node::text)))
+            || entry.node.get("url").text().is_some_and(is_url)
+            || entry.server.as_ref().is_ok_and(|Server { transport, .. }| match transport {
+                Transport::Local { command, .. } => *command == line,
+                Transport::Remote { url, .. } => is_url(url),
+            })
+    };
+    item.get("serverName").text() == Some(name) || entry.is_some_and(is_line)
 }
 
 impl Entry {
@@ -28,9 +68,9 @@ impl Entry {
                 if project.zip(self.project.as_deref()).is_some_and(|(one, other)| one != other) {
                     continue;
                 }
-                self.take_rules(document, node);
-                let is_off = node.get("disabledMcpServers").lists(&self.name)
-                    || (self.host.kind == Kind::Gemini && shuts_out(node, &self.name));
+                let is_off = self.take_rules(document, node)
+                    || node.get("disabledMcpServers").lists(&self.name)
+                    || shuts_out(self.host.kind, node, &self.name, Some(self));
                 match project.filter(|_| self.project.is_none()) {
                     Some(project) if is_off => self.off_in.push(project.into()),
                     _ => self.disabled |= is_off,

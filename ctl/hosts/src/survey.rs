@@ -5,8 +5,11 @@ use std::path::{Path, PathBuf};
 
 use crate::document::{Document, is_toml};
 use crate::host::Kind;
-use crate::settings::{Settings, settle_overrides, shuts_out};
+use crate::settings::{Settings, denies, settle_overrides, shuts_out};
 use crate::{ENTRY, Entry, Error, HOSTS, Host, Result, User, file};
+
+/// What an administrator has set for Claude Code.
+const MANAGED: &str = "/etc/claude-code/managed-settings.json";
 
 pub struct Survey {
     pub host: &'static Host,
@@ -19,6 +22,7 @@ pub struct Survey {
     pub problems: Vec<Error>,
     /// Why the host cannot be pointed at mcpctl.
     pub obstacle: Option<String>,
+    settings: Settings,
 }
 
 impl Survey {
@@ -41,6 +45,12 @@ impl Survey {
             self.files.push(self.host.usual_file(user));
         }
         self
+    }
+
+    /// The projects in which it bans a server that it need not have itself. None stands for all.
+    pub fn bans(&self, name: &str, entry: Option<&Entry>) -> Vec<Option<&PathBuf>> {
+        let banning = self.settings.iter().filter(|(_, it)| denies(&it.root, name, entry));
+        banning.map(|(project, _)| project.as_ref()).collect()
     }
 
     /// The entries of one file that the user names, wherever it lies.
@@ -82,14 +92,14 @@ impl Survey {
         survey.entries.retain(|entry| !entry.is_bridge());
         for entry in &mut survey.entries {
             (entry.project, entry.is_foreign) = (None, true);
-            entry.take_rules(document, &document.root);
+            entry.disabled |= entry.take_rules(document, &document.root);
         }
         Ok(survey)
     }
 
     fn empty(host: &'static Host, files: Vec<PathBuf>) -> Self {
-        let (entries, bridges, problems, obstacle) = Default::default();
-        Self { host, files, entries, bridges, problems, obstacle }
+        let (entries, bridges, problems, obstacle, settings) = Default::default();
+        Self { host, files, entries, bridges, problems, obstacle, settings }
     }
 
     fn read_all(&mut self, user: &User) -> Result<()> {
@@ -110,9 +120,10 @@ impl Survey {
             settings.push((None, document));
         }
         let (own, of_project): (&[&str], &[&str]) = match host.kind {
-            Kind::ClaudeCode => {
-                (&["settings.json"], &[".claude/settings.json", ".claude/settings.local.json"])
-            }
+            Kind::ClaudeCode => (
+                &["settings.json", MANAGED],
+                &[".claude/settings.json", ".claude/settings.local.json"],
+            ),
             Kind::Cursor => (&["permissions.json", "cli-config.json"], &[".cursor/cli.json"]),
             Kind::Gemini => (&["mcp-server-enablement.json"], &[]),
             _ => (&[], &[]),
@@ -143,10 +154,13 @@ impl Survey {
         }
         self.entries.iter_mut().for_each(|entry| entry.take_settings(&settings));
         settle_overrides(&mut self.entries);
-        if let Some((_, document)) = settings.iter().find(|(_, it)| shuts_out(&it.root, ENTRY)) {
+        let bridge = self.entries.iter().find(|entry| entry.is_bridge());
+        let mut documents = settings.iter().map(|(_, document)| document);
+        if let Some(document) = documents.find(|it| shuts_out(host.kind, &it.root, ENTRY, bridge)) {
             let path = document.path.display();
             self.obstacle = Some(format!("{path} does not allow a server named `{ENTRY}`"));
         }
+        self.settings = settings;
         Ok(())
     }
 

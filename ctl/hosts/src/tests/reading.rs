@@ -230,6 +230,55 @@ fn a_host_that_would_not_load_mcpctl_is_not_pointed_at_it() {
 }
 
 #[test]
+fn claude_codes_lists_and_globs_turn_servers_off() {
+    let servers = r#"{"mcpServers": {"db": {"command": "x", "args": ["${REGION}"]},
+        "github": {"url": "https://API.example/mcp"}}}"#;
+    let cases = [
+        (r#""deniedMcpServers": [{"serverName": "db"}]"#, [true, false]),
+        (r#""deniedMcpServers": [{"serverCommand": ["x", "north"]}]"#, [true, false]),
+        (r#""deniedMcpServers": [{"serverCommand": ["x", "${REGION}"]}]"#, [true, false]),
+        (r#""deniedMcpServers": [{"serverCommand": ["x"]}, {"serverName": "d"}]"#, [false, false]),
+        (r#""deniedMcpServers": [{"serverUrl": "https://*.example/*"}]"#, [false, true]),
+        (r#""deniedMcpServers": [{"serverUrl": "https://api.example"}]"#, [false, true]),
+        (r#""allowedMcpServers": []"#, [true, true]),
+        (r#""allowedMcpServers": [{"serverName": "db"}]"#, [false, true]),
+        (r#""allowedMcpServers": [{"serverName": "db"}, {"serverCommand": ["y"]}]"#, [true, true]),
+        (r#""permissions": {"deny": ["mcp__github*"]}"#, [false, true]),
+        (r#""permissions": {"deny": ["mcp__db"]}"#, [true, false]),
+        (r#""permissions": {"deny": ["mcp__*"]}"#, [true, true]),
+        (r#""permissions": {"deny": ["Bash(a|*|b)"], "allow": ["mcp__*"]}"#, [false, false]),
+    ];
+    for (settings, off) in cases {
+        let home = Home::new();
+        home.write(".claude.json", servers);
+        home.write("project/.claude/settings.json", &format!("{{{settings}}}"));
+        let entries = home.survey("claude-code").entries;
+        let states = entries.iter().map(|it| (it.disabled || it.is_filtered(), it.off_in.len()));
+        assert_eq!(Vec::from_iter(states), off.map(|it| (false, it.into())), "{settings}");
+
+        home.write(".claude/settings.json", &format!("{{{settings}}}"));
+        let survey = home.survey("claude-code");
+        assert_eq!(Vec::from_iter(survey.entries.iter().map(|it| it.disabled)), off, "{settings}");
+        assert_eq!(survey.obstacle.is_some(), settings.contains("allowedMcp"));
+    }
+}
+
+#[test]
+fn a_glob_is_matched_against_the_whole_old_name() {
+    for rule in ["mcp__*__write", "mcp__d*wr*", "*write", "mcp__db__write"] {
+        let home = Home::new();
+        home.write(".claude.json", r#"{"mcpServers": {"db": {"command": "x"}}}"#);
+        home.write(
+            ".claude/settings.json",
+            &format!(r#"{{"permissions": {{"deny": ["{rule}"]}}}}"#),
+        );
+        let entry = &home.survey("claude-code").entries[0];
+        assert!(entry.filter.hides("write") && !entry.filter.hides("read"), "{rule}");
+        assert!(!entry.disabled, "{rule}");
+    }
+}
+
+#[test]
 fn a_refusal_beats_a_blanket_approval() {
     let home = Home::new();
     let switches = r#"{"enableAllProjectMcpServers": true, "disabledMcpjsonServers": ["no"]}"#;
