@@ -47,7 +47,7 @@ pub fn show(surveys: &[Survey], plan: &Plan, edits: &Edits, units: bool) -> Outc
         json!({ "host": it.host.id, "file": it.file.to_string_lossy(), "remove": remove, "add": add, "repair": repair })
     });
     let profiles = edits.profiles.iter().map(|it| {
-        let off = it.off.iter().map(|(name, project)| {
+        let off = it.off.keys().map(|(name, project)| {
             json!({ "name": name, "project": project.as_ref().map(|it| it.to_string_lossy()) })
         });
         json!({ "name": profile_name(it.survey.host), "hides": Value::from_iter(off) })
@@ -56,6 +56,6 @@ pub fn show(surveys: &[Survey], plan: &Plan, edits: &Edits, units: bool) -> Outc
         "hosts": Value::from_iter(hosts), "new": Value::from_iter(new),
         "known": Value::from_iter(known), "left": Value::from_iter(left),
         "changes": Value::from_iter(changes), "profiles": Value::from_iter(profiles),
-        "warnings": edits.warnings, "units": units,
+        "units": units,
     }))
 }

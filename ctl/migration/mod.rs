@@ -34,16 +34,21 @@ pub struct Steps<'a> {
 }
 
 pub fn run(context: &Context, user: &User, surveys: &[Survey], steps: Steps) -> Outcome {
-    let mut plan = Plan::new(context, surveys, &steps)?;
-    let pointer = Pointer::new(context, surveys)?;
-    let edits_for = if steps.point { Pointer::edits } else { Pointer::warnings_only };
+    // A new server reaches every host that has mcpctl, and not only those that are edited.
+    let edited = if steps.point { surveys } else { &[] };
+    let others = HOSTS.iter().filter(|host| edited.iter().all(|it| it.host.id != host.id));
+    let mut others = Vec::from_iter(others.map(|host| Survey::of(host, user)));
+    others.retain(|survey| !survey.bridges.is_empty());
+    let mut plan = Plan::new(context, surveys, &others, &steps)?;
+    let pointer = Pointer::new(context, edited, &others)?;
+    pointer.hold_back(context, &mut plan);
     let units = steps.units.then(|| units::Manager::find(context, user)).flatten();
     let units = units.filter(|manager| !manager.is_set_up());
     if steps.json {
         return json::show(
             surveys,
             &plan,
-            &edits_for(&pointer, context, &plan.moved()),
+            &pointer.edits(context, &plan, &plan.moved()),
             units.is_some(),
         );
     }
@@ -57,7 +62,7 @@ pub fn run(context: &Context, user: &User, surveys: &[Survey], steps: Steps) -> 
     }
     let arriving = candidates.iter().flat_map(|(sources, it)| Moved::all(sources, &it.draft));
     let edits =
-        edits_for(&pointer, context, &Vec::from_iter(plan.moved().into_iter().chain(arriving)));
+        pointer.edits(context, &plan, &Vec::from_iter(plan.moved().into_iter().chain(arriving)));
     report::known(context, &plan);
     report::left(context, &plan.left);
     report::changes(context, &edits, units.is_some());
@@ -66,11 +71,11 @@ pub fn run(context: &Context, user: &User, surveys: &[Survey], steps: Steps) -> 
     if steps.dry_run {
         report::rules(context, &plan);
         say!("\nThis was a dry run: nothing was installed, started or changed.");
-    } else if candidates.is_empty() && edits.files.is_empty() && units.is_none() {
+    } else if candidates.is_empty() && edits.is_empty() && units.is_none() {
         say!("\nNothing to do.");
     } else {
         say!();
-        context.require(&match (candidates.len(), edits.files.is_empty()) {
+        context.require(&match (candidates.len(), edits.is_empty()) {
             (0, _) => "Make these changes?".into(),
             (number, true) => format!("Run {} with this access?", count(number, "server")),
             (number, false) => {
@@ -78,7 +83,8 @@ pub fn run(context: &Context, user: &User, surveys: &[Survey], steps: Steps) -> 
             }
         })?;
         arrival::try_and_register(context, candidates, &mut plan);
-        let edits = edits_for(&pointer, context, &plan.moved());
+        pointer.hold_back(context, &mut plan);
+        let edits = pointer.edits(context, &plan, &plan.moved());
         let pointed = pointing::apply(context, &edits);
         units.iter().for_each(units::Manager::set_up);
         report::left(context, &plan.left[shown..]);

@@ -1,10 +1,10 @@
 //! Sorts the hosts' entries into new servers, those that mcpctl has, and those that must stay.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use mcpctl_hosts::{Entry, Survey};
+use mcpctl_hosts::{Entry, Host, Survey};
 use mcpctl_store::Registration;
+use mcpctl_store::paths::resolve;
 use mcpctl_trust::{Kind, ServerName, Spec};
 
 use super::{Steps, proposal};
@@ -23,6 +23,8 @@ pub struct Plan<'a> {
     pub new: Vec<(Sources<'a>, Draft)>,
     pub known: Vec<Moved<'a>>,
     pub left: Vec<Left<'a>>,
+    /// Each entry that has something off, whether it moves or not, with each server that it is.
+    pub twins: Vec<(&'a Entry, ServerName)>,
     /// How many have been registered just now.
     pub imported: usize,
 }
@@ -32,22 +34,14 @@ pub struct Plan<'a> {
 pub struct Moved<'a> {
     pub entry: &'a Entry,
     pub name: ServerName,
-    /// In mcpctl.
-    pub is_enabled: bool,
-    /// In mcpctl, the projects that it is kept to, if any.
-    pub only_in: BTreeSet<PathBuf>,
     /// The tools that the entry hides, and that mcpctl has not blocked.
     pub hidden: Vec<String>,
 }
 
 impl<'a> Moved<'a> {
-    fn to(entry: &'a Entry, name: &ServerName, spec: &Spec) -> Self {
-        let (is_enabled, only_in) = (!spec.disabled, spec.only_in.clone());
-        Self { entry, name: name.clone(), is_enabled, only_in, hidden: Vec::new() }
-    }
-
     pub fn all(sources: &Sources<'a>, draft: &Draft) -> Vec<Self> {
-        Vec::from_iter(sources.iter().map(|entry| Self::to(entry, &draft.name, &draft.spec)))
+        let moved = |&entry| Self { entry, name: draft.name.clone(), hidden: Vec::new() };
+        sources.iter().map(moved).collect()
     }
 }
 
@@ -61,7 +55,13 @@ pub struct Left<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(context: &Context, surveys: &'a [Survey], steps: &Steps) -> Outcome<Self> {
+    /// Nothing moves out of the `others`, but what is off in them counts.
+    pub fn new(
+        context: &Context,
+        surveys: &'a [Survey],
+        others: &'a [Survey],
+        steps: &Steps,
+    ) -> Outcome<Self> {
         let entries = surveys.iter().flat_map(|it| it.entries.iter().map(move |entry| (it, entry)));
         let mut entries = Vec::from_iter(entries);
         if let Some(name) =
@@ -86,7 +86,39 @@ impl<'a> Plan<'a> {
             }
         }
         plan.new.iter_mut().for_each(|(sources, draft)| settle_reach(sources, draft));
+        let edited = surveys.iter().filter(|_| steps.point);
+        for entry in edited.chain(others).flat_map(|survey| &survey.entries) {
+            if entry.disabled || entry.is_filtered() || !entry.off_in.is_empty() {
+                let names = plan.servers_of(context, entry, &registered);
+                plan.twins.extend(names.into_iter().map(|name| (entry, name)));
+            }
+        }
         Ok(plan)
+    }
+
+    /// Those that run what the entry does, and reach where it holds.
+    fn servers_of(
+        &self,
+        context: &Context,
+        entry: &Entry,
+        registered: &[Registration],
+    ) -> Vec<ServerName> {
+        let name = self.free_name(context, entry);
+        let Ok(draft) = name.and_then(|name| proposal::draft(context, entry, name)) else {
+            // Its line cannot be compared, so its name must do.
+            let moved = self.moved().into_iter().filter(|it| it.entry.name == entry.name);
+            let known = registered.iter().filter(|it| it.name.as_str() == slug(&entry.name));
+            return moved.map(|it| it.name).chain(known.map(|it| it.name.clone())).collect();
+        };
+        let known = registered.iter().filter(|it| is_same(context, &draft, it));
+        let new = self.new.iter().map(|(_, it)| it).filter(|it| is_twin(it, &draft));
+        let servers =
+            known.map(|it| (&it.name, &it.spec)).chain(new.map(|it| (&it.name, &it.spec)));
+        let reaches = |spec: &Spec| {
+            let project = draft.spec.only_in.first();
+            spec.only_in.is_empty() || spec.only_in.iter().any(|it| overlap(Some(it), project))
+        };
+        servers.filter(|(_, spec)| reaches(spec)).map(|(name, _)| name.clone()).collect()
     }
 
     fn take(
@@ -98,14 +130,17 @@ impl<'a> Plan<'a> {
     ) -> Outcome {
         let draft = proposal::draft(context, entry, self.free_name(context, entry)?)?;
         let mut same = Vec::from_iter(registered.iter().filter(|it| is_same(context, &draft, it)));
+        same.retain(|it| reaches_alike(&it.spec, &draft.spec));
         same.retain(|it| entry.disabled || covers(&it.spec, &draft.spec));
         if let Some(registration) = same.first() {
             self.known.push(to_registered(entry, registration)?);
         } else if !steps.import {
             return Err(Failure::new("mcpctl does not have it; see `mcpctl import`"));
-        } else if let Some((sources, twin)) = self.new.iter_mut().find(|(_, other)| {
-            runs_alike(&other.spec, &draft.spec) && other.secrets == draft.secrets
-        }) {
+        } else if let Some((sources, twin)) = self
+            .new
+            .iter_mut()
+            .find(|(_, other)| is_twin(other, &draft) && reaches_alike(&other.spec, &draft.spec))
+        {
             sources.push(entry);
             twin.notes.extend(Vec::from_iter(
                 draft.notes.into_iter().filter(|it| !twin.notes.contains(it)),
@@ -143,6 +178,14 @@ impl<'a> Plan<'a> {
         }));
     }
 
+    /// A new server is not added at all. One that mcpctl has stays in this host.
+    pub fn hold_back(&mut self, name: &ServerName, host: &Host, why: &Failure) {
+        let new = self.new.extract_if(.., |(_, draft)| draft.name == *name).flat_map(|it| it.0);
+        let known = self.known.extract_if(.., |it| it.name == *name && it.entry.host.id == host.id);
+        let sources = Vec::from_iter(new.chain(known.map(|it| it.entry)));
+        self.leave(&sources, why);
+    }
+
     pub fn moved(&self) -> Vec<Moved<'a>> {
         let new = self.new.iter().flat_map(|(sources, draft)| Moved::all(sources, draft));
         self.known.iter().cloned().chain(new).collect()
@@ -172,9 +215,22 @@ fn slug(name: &str) -> String {
 fn runs_alike(one: &Spec, other: &Spec) -> bool {
     (&one.command, &one.remote, &one.policy.env, &one.policy.secrets)
         == (&other.command, &other.remote, &other.policy.env, &other.policy.secrets)
-        && (one.only_in == other.only_in
-            || one.policy.grants().eq(other.policy.grants())
-            || one.only_in.is_empty())
+}
+
+fn reaches_alike(one: &Spec, other: &Spec) -> bool {
+    one.only_in == other.only_in
+        || one.policy.grants().eq(other.policy.grants())
+        || one.only_in.is_empty()
+}
+
+/// Whether two projects have a folder in common. None stands for all.
+pub fn overlap(one: Option<&PathBuf>, other: Option<&PathBuf>) -> bool {
+    let both = one.zip(other).map(|(one, other)| (resolve(one).real, resolve(other).real));
+    both.is_none_or(|(one, other)| one.starts_with(&other) || other.starts_with(&one))
+}
+
+fn is_twin(one: &Draft, other: &Draft) -> bool {
+    runs_alike(&one.spec, &other.spec) && one.secrets == other.secrets
 }
 
 fn is_same(
@@ -209,14 +265,13 @@ fn to_registered<'a>(
     let tools = keys.filter(|key| key.kind == Kind::Tool && !pins.blocked.contains(key));
     let hidden =
         tools.map(|key| key.name.to_string()).filter(|it| entry.filter.hides(it)).collect();
-    Ok(Moved { hidden, ..Moved::to(entry, name, spec) })
+    Ok(Moved { entry, name: name.clone(), hidden })
 }
 
 /// It is offered wherever one of its entries was.
 fn settle_reach(sources: &Sources, Draft { spec, .. }: &mut Draft) {
     spec.disabled = sources.iter().all(|entry| entry.disabled);
     let counted = sources.iter().filter(|entry| entry.disabled == spec.disabled);
-    let projects =
-        counted.map(|entry| Some(mcpctl_store::paths::resolve(entry.project.as_ref()?).real));
+    let projects = counted.map(|entry| Some(resolve(entry.project.as_ref()?).real));
     spec.only_in = projects.collect::<Option<_>>().unwrap_or_default();
 }

@@ -4,16 +4,20 @@ use std::path::{Path, PathBuf};
 
 use console::style;
 use mcpctl_hosts::{Bridge, Change, ENTRY, Entry, Survey};
+use mcpctl_trust::ServerName;
 
-use super::plan::Moved;
+use super::plan::{Moved, Plan};
 use super::switches::{self, Switches};
 use super::{journal, short};
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
+use crate::render::access::listed;
 use crate::render::say;
 
 pub struct Pointer<'a> {
-    surveys: &'a [Survey],
+    edited: Vec<&'a Survey>,
+    /// The hosts that this command leaves as they are.
+    others: Vec<&'a Survey>,
     /// Without its arguments.
     bridge: Bridge,
 }
@@ -22,31 +26,94 @@ pub struct Pointer<'a> {
 pub struct Edits<'a> {
     pub files: Vec<Change<'a>>,
     pub profiles: Vec<Switches<'a>>,
-    /// Where a host will be offered what it had turned off, each with what to run.
-    pub warnings: Vec<String>,
+}
+
+impl Edits<'_> {
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.profiles.is_empty()
+    }
 }
 
 impl<'a> Pointer<'a> {
-    pub fn new(context: &Context, surveys: &'a [Survey]) -> Outcome<Self> {
+    pub fn new(context: &Context, surveys: &'a [Survey], others: &'a [Survey]) -> Outcome<Self> {
         // The usual folders are found without help.
         let moved = context.folders.environment().filter(|(name, _)| *name == "MCPCTL_HOME");
         let env =
             moved.map(|(name, value)| (name.into(), value.to_string_lossy().into())).collect();
-        Ok(Self { surveys, bridge: Bridge { program: program()?, arguments: Vec::new(), env } })
+        let bridge = Bridge { program: program()?, arguments: Vec::new(), env };
+        let (edited, barred): (_, Vec<_>) = surveys.iter().partition(|it| it.obstacle.is_none());
+        Ok(Self { edited, others: others.iter().chain(barred).collect(), bridge })
     }
 
-    /// For a command that edits no host: where `install` is needed to keep something off.
-    pub fn warnings_only(&self, context: &Context, moved: &[Moved<'a>]) -> Edits<'a> {
-        let hosts = self.surveys.iter().filter(|survey| !survey.files.is_empty());
-        let warnings = hosts.flat_map(|it| Switches::of(context, it, moved).until_installed());
-        Edits { warnings: warnings.collect(), ..Edits::default() }
+    /// Leaves where it is any server with an "off" that could not be kept.
+    pub fn hold_back(&self, context: &Context, plan: &mut Plan) {
+        // An entry that stays may widen a rule, and so hold back another.
+        while let Some((name, survey, why)) = self.unkept(context, plan) {
+            plan.hold_back(&name, survey.host, &Failure::new(why));
+        }
+    }
+
+    fn unkept(&self, context: &Context, plan: &Plan) -> Option<(ServerName, &'a Survey, String)> {
+        let moved = plan.moved();
+        let edited = self.edited.iter().map(|it| (*it, true));
+        edited.chain(self.others.iter().map(|it| (*it, false))).find_map(|(survey, is_edited)| {
+            let switches = Switches::of(context, survey, &moved, &plan.twins);
+            let mut affecting = moved.iter().filter(|it| {
+                (is_edited && it.entry.host.id == survey.host.id)
+                    || plan.new.iter().any(|(_, draft)| draft.name == it.name)
+            });
+            affecting.find_map(|it| {
+                let hidden = is_edited.then(|| switches.would_hide(context, it)).flatten();
+                let why = hidden.or_else(|| self.would_offer(context, &switches, it, is_edited))?;
+                Some((it.name.clone(), survey, why))
+            })
+        })
+    }
+
+    /// Why one of the host's entries for mcpctl would be offered what is off of this server.
+    fn would_offer(
+        &self,
+        context: &Context,
+        switches: &Switches,
+        Moved { name, .. }: &Moved,
+        is_edited: bool,
+    ) -> Option<String> {
+        let (survey, own) = (switches.survey, switches::profile_name(switches.survey.host));
+        let is_ours = switches::is_written(context, survey.host)
+            || !context.folders.profile_file(&own).exists();
+        survey.bridges.iter().find_map(|bridge| {
+            let (profile, off) =
+                (bridge.option(switches::OPTION), switches.unheeded(context, name, bridge));
+            let names_own = profile == Some(own.as_str()) || self.can_replace(survey, bridge);
+            let cure = match profile {
+                _ if off.is_empty() || (is_edited && is_ours && names_own) => return None,
+                Some(profile) => {
+                    format!("run `mcpctl profile set {profile} --deny {}`", off.join(" --deny "))
+                }
+                None if is_edited => format!("give it `{} {own}`", switches::OPTION),
+                None => "run `mcpctl setup`, or give it a profile that denies that".into(),
+            };
+            let (host, off, place) = (survey.host.title, listed(off), &bridge.place);
+            Some(format!(
+                "{host} has {off} off, which its entry at {place} would be offered; {cure}"
+            ))
+        })
+    }
+
+    /// Whether it loses nothing by being written anew, to name the host's profile.
+    fn can_replace(&self, survey: &Survey, bridge: &Entry) -> bool {
+        let is_ours = match survey.files.contains(&bridge.place.file) {
+            true => bridge.project.is_none(),
+            false => !survey.host.starts_in_project(),
+        };
+        is_ours && bridge.option(switches::OPTION).is_none() && bridge.is_plain(&self.bridge)
     }
 
     /// A host's own files come first, so that it has mcpctl before a project loses a server.
-    pub fn edits(&self, context: &Context, moved: &[Moved<'a>]) -> Edits<'a> {
+    pub fn edits(&self, context: &Context, plan: &Plan, moved: &[Moved<'a>]) -> Edits<'a> {
         let mut edits = Edits::default();
-        for survey in self.surveys.iter().filter(|survey| survey.obstacle.is_none()) {
-            let switches = Switches::of(context, survey, moved);
+        for survey in &self.edited {
+            let mut switches = Switches::of(context, survey, moved, &plan.twins);
             let has_profile =
                 !switches.off.is_empty() || switches::is_written(context, survey.host);
             let leaving = moved.iter().map(|it| it.entry).filter(|it| it.host.id == survey.host.id);
@@ -58,9 +125,8 @@ impl<'a> Pointer<'a> {
                 let remove = leaving.clone().filter(|entry| entry.place.file == *file).collect();
                 edits.files.push(self.change(survey, file, remove, has_profile));
             }
-            let unswitched = edits.unswitched(survey).filter(|_| !switches.off.is_empty());
-            let unswitched = Vec::from_iter(unswitched.map(|bridge| switches.unheeded_by(bridge)));
-            edits.warnings.extend(unswitched.into_iter().chain(switches.warnings()));
+            let profile = switches::profile_name(survey.host);
+            switches.off.retain(|rule, _| !switches::denies(context, profile.as_str(), rule));
             edits.profiles.extend((!switches.off.is_empty()).then_some(switches));
         }
         edits.files.retain(|it| it.add.is_some() || !it.remove.is_empty() || !it.repair.is_empty());
@@ -76,17 +142,12 @@ impl<'a> Pointer<'a> {
     ) -> Change<'a> {
         let (host, is_users) = (survey.host, survey.files.contains(file));
         let bridges = survey.bridges.iter().filter(|entry| entry.place.file == *file);
-        let mut own = bridges.clone().filter(|entry| !is_users || entry.project.is_none());
-        let (first, is_alone) = (own.next(), own.next().is_none());
-        // Only one that loses nothing by it is written anew, to name the profile.
-        let replaced = first.filter(|entry| {
-            (is_users && is_alone && has_profile)
-                && (entry.option(switches::OPTION).is_none() && entry.is_plain(&self.bridge))
-        });
+        let has_own = bridges.clone().any(|entry| !is_users || entry.project.is_none());
+        let replaced = bridges.clone().find(|it| has_profile && self.can_replace(survey, it));
         let project = remove.first().and_then(|entry| entry.project.as_ref());
         let project = project.filter(|_| !is_users && !host.starts_in_project());
 
-        let is_missing = first.is_none() && (is_users || project.is_some());
+        let is_missing = !has_own && (is_users || project.is_some());
         let add = (is_missing || replaced.is_some()).then(|| {
             let mut arguments = Vec::from(["connect", "--max-name"].map(String::from));
             arguments.push(host.max_name.to_string());
@@ -104,24 +165,10 @@ impl<'a> Pointer<'a> {
             Bridge { arguments, ..self.bridge.clone() }
         });
         remove.extend(replaced);
-        let stale = bridges.filter(|entry| is_stale(entry) && !has(&remove, entry));
+        let stale =
+            bridges.filter(|entry| is_stale(entry) && !remove.iter().any(|it| it.is(entry)));
         let repair = stale.map(|entry| (entry, self.bridge.program.clone())).collect();
         Change { host, file: file.clone(), remove, add, repair }
-    }
-}
-
-fn has(entries: &[&Entry], entry: &Entry) -> bool {
-    entries.iter().any(|other| std::ptr::eq(*other, entry))
-}
-
-impl Edits<'_> {
-    /// The host's entries for mcpctl that will not name its profile, since they are the user's.
-    fn unswitched<'a>(&self, survey: &'a Survey) -> impl Iterator<Item = &'a Entry> {
-        survey.bridges.iter().filter(|bridge| {
-            switches::has_users_profile(bridge)
-                || (bridge.option(switches::OPTION).is_none()
-                    && !self.files.iter().any(|change| has(&change.remove, bridge)))
-        })
     }
 }
 

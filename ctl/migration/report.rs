@@ -97,7 +97,7 @@ pub fn left(context: &Context, left: &[Left]) {
 
 pub fn changes(context: &Context, edits: &Edits, units: bool) {
     let changes = &edits.files;
-    if !changes.is_empty() || units {
+    if !edits.is_empty() || units {
         heading("Changes");
     }
     for change in changes {
@@ -119,7 +119,6 @@ pub fn changes(context: &Context, edits: &Edits, units: bool) {
         }
     }
     edits.profiles.iter().for_each(|switches| profile(context, switches));
-    edits.warnings.iter().for_each(|text| note(context, text));
     if units {
         say!("  systemd --user\n    {} mcpctl.service, mcpctl.socket", style("+").green());
     }
@@ -128,10 +127,10 @@ pub fn changes(context: &Context, edits: &Edits, units: bool) {
     }
 }
 
-fn profile(context: &Context, Switches { survey, off, .. }: &Switches) {
+fn profile(context: &Context, Switches { survey, off }: &Switches) {
     let (name, host) = (switches::profile_name(survey.host), survey.host.title);
     say!("  The profile {name} keeps off what is off in {host}");
-    for (server, project) in off {
+    for (server, project) in off.keys() {
         let place = project.as_ref().map(|it| format!(" in {}", short(context, it.display())));
         say!("    {} {server}{}", style("-").red(), place.unwrap_or_default());
     }
@@ -154,10 +153,10 @@ pub fn rules(context: &Context, plan: &Plan) {
         .flat_map(|it| it.entry.rules.iter().map(move |rule| (it.entry, &it.name, rule)));
     for (index, (entry, name, rule)) in rules.enumerate() {
         if index == 0 {
-            heading("Rules to rewrite, since they name tools by their old names");
+            heading("Rules to add, since tools have new names; keep the old ones for undo");
         }
         say!("  {}", short(context, &rule.place));
-        say!("    {} {}", style("-").red(), visible(&rule.written));
+        say!("      {}", visible(&rule.written));
         say!("    {} {}", style("+").green(), visible(renamed(entry, name, rule)));
     }
 }

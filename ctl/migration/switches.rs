@@ -1,6 +1,6 @@
 //! What a host had turned off stays off there, through a profile of that host's own.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use mcpctl_hosts::{Entry, Host, Survey, User};
@@ -9,22 +9,21 @@ use mcpctl_store::paths::resolve;
 use mcpctl_trust::ServerName;
 use mcpctl_trust::profile::{Folder, Pattern, Profile, ProfileName};
 
-use super::plan::Moved;
+use super::plan::{Moved, overlap};
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
-use crate::render::access::listed;
 
 pub const OPTION: &str = "--profile";
 /// A profile without it is the user's, and is left alone.
 const MARK: &str = "# Written by `mcpctl setup`, and deleted when that is undone.\n";
 
+/// A server or tool, in one project or in all.
+type Rule = (String, Option<PathBuf>);
+
 pub struct Switches<'a> {
     pub survey: &'a Survey,
-    /// Servers and tools, each in one project or in all.
-    pub off: BTreeSet<(String, Option<PathBuf>)>,
-    /// What was off there too, and no rule can keep off.
-    unkept: BTreeSet<(ServerName, Option<PathBuf>)>,
-    is_written: bool,
+    /// Each with where the host has it off. A rule that cannot be as narrow as that is wider.
+    pub off: BTreeMap<Rule, String>,
 }
 
 pub fn profile_name(host: &Host) -> ProfileName {
@@ -52,84 +51,126 @@ pub fn remove(context: &Context, host: &'static Host, user: &User) -> Outcome<bo
     Ok(true)
 }
 
+/// Whether the profile of this name denies that already.
+pub fn denies(context: &Context, profile: &str, (name, project): &Rule) -> bool {
+    let Ok(Ok(Some(profile))) = profile.parse().map(|it| context.folders.read_profile(&it)) else {
+        return false;
+    };
+    let (server, tool) = parts(name);
+    let holds = |folder: &Folder| project.as_ref().is_some_and(|it| it.starts_with(&**folder));
+    let in_project = profile.deny_in.iter().filter(|(folder, _)| holds(folder)).flat_map(|it| it.1);
+    profile.deny.iter().chain(in_project).any(|it| it.covers(server, tool.as_slice()))
+}
+
+fn parts(name: &str) -> (&str, Option<&str>) {
+    name.split_once(names::SEPARATOR).map_or((name, None), |(server, tool)| (server, Some(tool)))
+}
+
+/// The project for a rule that is to hold in `folder`, if mcpctl is told when the host is there.
+fn project(
+    context: &Context,
+    survey: &Survey,
+    own: &[&Moved],
+    folder: &PathBuf,
+) -> Option<PathBuf> {
+    let is_there = |entry: &Entry| entry.project.as_ref() == Some(folder);
+    let is_told = match survey.bridges.iter().find(|it| is_there(it)) {
+        _ if survey.host.starts_in_project() => true,
+        Some(bridge) => bridge.option("--project").is_some(),
+        None => own.iter().any(|it| is_there(it.entry)),
+    };
+    let gone = || (folder.is_absolute() && !folder.exists()).then(|| resolve(folder).real);
+    context.folders.project(folder).ok().or_else(gone).filter(|_| is_told)
+}
+
 impl<'a> Switches<'a> {
-    pub fn of(context: &Context, survey: &'a Survey, moved: &[Moved]) -> Self {
-        let own = moved.iter().filter(|it| it.entry.host.id == survey.host.id);
-        let (mut off, mut unkept) = (BTreeSet::new(), BTreeSet::new());
-        for Moved { entry, name, hidden, .. } in own.clone() {
-            let project = entry.project.as_ref().and_then(|it| context.folders.project(it).ok());
+    pub fn of(
+        context: &Context,
+        survey: &'a Survey,
+        moved: &[Moved],
+        twins: &[(&Entry, ServerName)],
+    ) -> Self {
+        let own = Vec::from_iter(moved.iter().filter(|it| it.entry.host.id == survey.host.id));
+        let mut off = BTreeMap::new();
+        let mut keep_off = |name: &str, folder: Option<&PathBuf>, entry: Option<&Entry>| {
+            let cause = match (folder, entry) {
+                (Some(folder), _) => format!("in {}", folder.display()),
+                (None, Some(entry)) => format!("at {}", entry.place),
+                (None, None) => "in its settings".into(),
+            };
+            let project = folder.and_then(|folder| project(context, survey, &own, folder));
+            off.insert((name.to_owned(), project), cause);
+        };
+        for Moved { entry, name, hidden } in &own {
             for tool in hidden {
                 let claim = Claim { server: name.as_str(), name: tool, no_prefix: false };
-                off.insert((names::assign(&[claim], DEFAULT_MAX).concat(), project.clone()));
+                let tool = names::assign(&[claim], DEFAULT_MAX).concat();
+                keep_off(&tool, entry.project.as_ref(), Some(entry));
             }
         }
-        let own = own.filter(|it| it.is_enabled);
-        for Moved { entry, name, only_in, .. } in own.clone() {
-            let twins =
-                own.clone().filter(|it| it.name == *name && !std::ptr::eq(it.entry, *entry));
-            let on_in = twins.filter(|it| !it.entry.disabled).map(|it| it.entry.project.as_ref());
-            let on_in = Vec::from_iter(on_in);
-            let is_on = |it: &PathBuf| on_in.iter().flatten().any(|on| resolve(on).real == *it);
-            let whole = entry.disabled.then_some(entry.project.as_ref());
-            for place in whole.into_iter().chain(entry.off_in.iter().map(Some)) {
-                // A profile's rule holds in every folder below, so it can make no exception there.
-                match place.map(|folder| context.folders.project(folder)).transpose() {
-                    _ if on_in.contains(&place) => {}
-                    Ok(project) if project.is_some() || on_in.is_empty() => {
-                        off.insert((name.to_string(), project));
-                    }
-                    // The server itself is kept to projects in which it was on.
-                    _ if !only_in.is_empty() && (place.is_some() || only_in.iter().all(is_on)) => {}
-                    _ => drop(unkept.insert((name.clone(), place.cloned()))),
+
+        let mut servers = context.folders.names().map(|(names, _)| names).unwrap_or_default();
+        let lines = moved.iter().map(|it| (&it.name, it.entry.name.as_str(), Some(it.entry)));
+        for (name, alias, entry) in servers.iter().map(|it| (it, it.as_str(), None)).chain(lines) {
+            survey.bans(alias, entry).into_iter().for_each(|it| keep_off(name.as_str(), it, None));
+        }
+
+        servers.extend(moved.iter().map(|it| it.name.clone()));
+        let twins = twins.iter().filter(|it| it.0.host.id == survey.host.id);
+        for (entry, name) in twins.filter(|(_, name)| servers.contains(name)) {
+            let moving = own.iter().filter(|it| it.name == *name).map(|it| it.entry);
+            // A filter that does not move is kept by hiding the whole server.
+            let is_whole =
+                entry.disabled || (entry.is_filtered() && !moving.clone().any(|it| it.is(entry)));
+            let whole = is_whole.then_some(entry.project.as_ref());
+            for folder in whole.into_iter().chain(entry.off_in.iter().map(Some)) {
+                let runs_there = |other: &Entry| match &other.project {
+                    Some(project) => Some(project) == folder,
+                    None if folder.is_some() => entry.unapproved,
+                    None => other.place.file == entry.place.file,
+                };
+                if !moving.clone().any(|other| other.is_on() && runs_there(other)) {
+                    keep_off(name.as_str(), folder, Some(entry));
                 }
             }
         }
-        unkept.retain(|(name, _)| !off.contains(&(name.to_string(), None)));
-        Self { survey, off, unkept, is_written: is_written(context, survey.host) }
+        Self { survey, off }
     }
 
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let (host, own) = (self.survey.host.title, profile_name(self.survey.host));
-        self.unkept.iter().map(move |(name, place)| {
-            let place = match place {
-                Some(folder) => format!("in {}, which is no project", folder.display()),
-                None => "outside the projects that turn it on".into(),
-            };
-            let cure = match self.is_written || !self.off.is_empty() {
-                true => format!("`mcpctl profile set {own} --deny {name}`"),
-                false => format!(
-                    "`mcpctl profile create NAME --deny {name}`, and give its entry `{OPTION} NAME`"
-                ),
-            };
-            format!("{host} will also be offered `{name}` {place}; to hide it in all folders, run {cure}")
-        })
+    /// Why the host's profile would hide this server where its entry has it on.
+    pub fn would_hide(
+        &self,
+        context: &Context,
+        Moved { entry, name, .. }: &Moved,
+    ) -> Option<String> {
+        let (host, profile) = (self.survey.host, profile_name(self.survey.host));
+        if entry.host.id != host.id || !entry.is_on() {
+            return None;
+        }
+        let rule = (name.to_string(), entry.project.as_ref().map(|it| resolve(it).real));
+        let holds = |folder: &PathBuf| rule.1.as_ref().is_some_and(|it| it.starts_with(folder));
+        let mut rules = self.off.iter().filter(|((server, _), _)| *server == rule.0);
+        match rules.find(|((_, folder), _)| folder.as_ref().is_none_or(holds)) {
+            Some((_, cause)) => Some(format!(
+                "{} has it off or replaced {cause}, and no profile can hide it only there; make it on or off throughout that host, and run this again",
+                host.title
+            )),
+            None => denies(context, profile.as_str(), &rule).then(|| {
+                let file = context.folders.profile_file(&profile);
+                format!("{} denies `{name}`; take that out, and run this again", file.display())
+            }),
+        }
     }
 
-    fn listed(&self) -> BTreeSet<&str> {
-        self.off.iter().map(|(name, _)| name.as_str()).collect()
-    }
-
-    /// The warning for an entry of the user's own, which does not name the host's profile.
-    pub fn unheeded_by(&self, bridge: &Entry) -> String {
-        let cure = match bridge.option(OPTION) {
-            Some(users) => {
-                let flags =
-                    String::from_iter(self.listed().iter().map(|it| format!(" --deny {it}")));
-                format!("run `mcpctl profile set {users}{flags}`")
-            }
-            None => format!("give it `{OPTION} {}`", profile_name(self.survey.host)),
+    /// What of this server would be offered to an entry for mcpctl that stays as it is.
+    pub fn unheeded(&self, context: &Context, name: &ServerName, bridge: &Entry) -> Vec<&str> {
+        let is_offered = |rule: &&Rule| {
+            (parts(&rule.0).0 == name.as_str() && overlap(rule.1.as_ref(), bridge.project.as_ref()))
+                && !bridge.option(OPTION).is_some_and(|profile| denies(context, profile, rule))
         };
-        format!("your own entry at {} is offered {}; {cure}", bridge.place, listed(self.listed()))
-    }
-
-    /// The warnings while the host has no profile for them.
-    pub fn until_installed(&self) -> Vec<String> {
-        let Host { id, title, .. } = self.survey.host;
-        let pending = (!self.off.is_empty()).then(|| {
-            let off = listed(self.listed());
-            format!("{title} has turned off {off}; run `mcpctl install {id}` to keep that so")
-        });
-        pending.into_iter().chain(self.warnings()).collect()
+        let mut names = Vec::from_iter(self.off.keys().filter(is_offered).map(|it| it.0.as_str()));
+        names.dedup();
+        names
     }
 
     /// Adds to what an earlier run has written. The caller holds the writer.
@@ -148,7 +189,7 @@ impl<'a> Switches<'a> {
                     .hint("give it another name"));
             }
         };
-        for (name, project) in &self.off {
+        for (name, project) in self.off.keys() {
             let pattern: Pattern = name.parse().map_err(Failure::new)?;
             let folder = project.clone().map(Folder::try_from).transpose().map_err(Failure::new)?;
             let denied = match folder {

@@ -1,7 +1,9 @@
 //! Gives the hosts their own entries back.
 
+use std::collections::BTreeSet;
+
 use console::style;
-use mcpctl_hosts::{Change, ENTRY, HOSTS, Host, Survey, Undone, User};
+use mcpctl_hosts::{Change, ENTRY, HOSTS, Host, Rule, Survey, Undone, User};
 
 use super::units::Manager;
 use super::{is_among, journal, short, switches};
@@ -12,15 +14,19 @@ use crate::render::{self, say, visible};
 /// With no host named, takes back all that `setup` and `install` did, and only that.
 pub fn run(context: &Context, user: &User, named: &[&'static Host], dry_run: bool) -> Outcome {
     let _turn = (!dry_run).then(|| context.folders.writer()).transpose()?;
-    let (mut changed, mut failed) = (false, Vec::new());
+    let (mut changed, mut failed, mut rules) = (false, Vec::new(), Vec::new());
     let removal = style(if dry_run { "Would remove" } else { "Removed" }).green().bold();
     // Backwards, in case two hosts share a file.
     for host in HOSTS.iter().rev().filter(|host| named.is_empty() || is_among(host, named)) {
+        let bridges = Survey::of(host, user).bridges;
         let mut show_all = |undone: &Vec<Undone>| {
             changed |= !undone.is_empty();
             undone.iter().for_each(|undone| show(context, host, undone, dry_run));
         };
         let mut outcome = journal(context).undo(host, dry_run).inspect(&mut show_all);
+        if !named.is_empty() || outcome.as_ref().is_ok_and(|undone| !undone.is_empty()) {
+            rules.extend(bridges.into_iter().flat_map(|bridge| bridge.rules));
+        }
         if let Ok(undone) = &outcome
             && !named.is_empty()
         {
@@ -53,6 +59,7 @@ pub fn run(context: &Context, user: &User, named: &[&'static Host], dry_run: boo
         }
         say!("{removal} mcpctl.service and mcpctl.socket");
     }
+    show_rules(context, &rules);
     if !failed.is_empty() {
         let backups = journal(context).0;
         return Err(Failure::new(format!("not all was restored for {}", failed.join(" and ")))
@@ -88,6 +95,17 @@ fn remove_bridges(
         Ok(Undone { file, restored: Vec::new(), bridge_removed: true, displaced: Vec::new() })
     };
     survey.bridges.iter().map(remove).collect()
+}
+
+fn show_rules(context: &Context, rules: &[Rule]) {
+    let rules = rules.iter().filter(|rule| rule.written.contains(ENTRY));
+    let lines = rules.map(|rule| short(context, format_args!("{}: {}", rule.place, rule.written)));
+    for (index, line) in BTreeSet::from_iter(lines).iter().enumerate() {
+        if index == 0 {
+            say!("These rules name mcpctl. A restored server needs them under its own name:");
+        }
+        say!("  {}", visible(line));
+    }
 }
 
 fn show(context: &Context, host: &Host, undone: &Undone, dry_run: bool) {

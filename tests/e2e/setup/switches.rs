@@ -1,13 +1,30 @@
 //! What is off in one host or project stays off there, and only there.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{offered, puppet, write_json};
+use super::{keys, offered, puppet, read_json, write_json};
 use crate::job::puppet::{has, lacks};
 use crate::support::{Ran, World};
 
 const CLAUDE: &str = ".claude.json";
+const CURSOR: &str = ".cursor/mcp.json";
 const GEMINI: &str = ".gemini/settings.json";
+
+/// A file's text with one server, `db`.
+fn db(world: &World, more: Value) -> Value {
+    json!({"mcpServers": {"db": puppet(world, more)}})
+}
+
+/// The plan of a command that is run in `~/site`.
+fn plan(world: &World, command: &str) -> Value {
+    world.mkdir("site");
+    serde_json::from_str(&world.sh(&format!("cd site; mcpctl {command} --dry-run --json"))).unwrap()
+}
+
+fn assert_stays(plan: &Value, why: &str) {
+    assert_eq!((&plan["new"], &plan["known"]), (&json!([]), &json!([])), "{plan}");
+    has(plan["left"].to_string(), why);
+}
 
 #[test]
 fn a_profile_keeps_them_off_until_undo() {
@@ -17,7 +34,7 @@ fn a_profile_keeps_them_off_until_undo() {
         world.mkdir("quiet"): {"disabledMcpServers": ["db"]},
         world.mkdir("own"): {"mcpServers": {"db": entry("own")}},
         world.mkdir("same"): {"mcpServers": {"db": entry("db")}},
-        world.home.to_str().unwrap(): {"disabledMcpServers": ["db"]},
+        world.path("deleted"): {"disabledMcpServers": ["db"]},
     });
     let mut off = entry("db");
     off["disabled"] = json!(true);
@@ -29,12 +46,12 @@ fn a_profile_keeps_them_off_until_undo() {
 
     // A host that has its entry already is given the profile too.
     world.ok(&["install", "gemini", "--yes"]);
-    has(world.ok(&["import", "--dry-run"]), "turned off db; run `mcpctl install gemini`");
-    let plan = world.ok(&["setup", "--yes"]);
-    has(&plan, "run `mcpctl profile set setup-claude-code --deny db`");
-    has(&plan, "- db in ~/quiet");
-    has(&plan, &format!("Claude Code will also be offered `db` in {}, ", world.home.display()));
-    lacks(&plan, "Gemini CLI will also");
+    for narrow in ["import", "import ../.claude.json", "setup --host claude-code"] {
+        let plan = plan(&world, narrow);
+        has(plan["left"].to_string(), "Gemini CLI has db off");
+        assert_eq!(plan["new"].as_array().unwrap().len(), 1, "{plan}");
+    }
+    has(world.ok(&["setup", "--yes"]), "- db in ~/quiet");
     has(world.ok(&["setup", "--yes"]), "Nothing to do.");
     has(
         world.ok(&["profile", "show", "setup-claude-code"]),
@@ -58,42 +75,101 @@ fn a_profile_keeps_them_off_until_undo() {
 
     world.ok(&["profile", "remove", "setup-gemini"]);
     has(Ran::of(&mut world.command(&["doctor"])).expect(1).stdout, "no profile is named");
-    world.ok(&["setup", "--undo"]);
+    let rules = json!({"permissions": {"deny": ["mcp__mcpctl__db__run"]}});
+    write_json(&world, ".claude/settings.json", rules);
+    has(world.ok(&["setup", "--undo"]), "settings.json:4: mcp__mcpctl__db__run");
     assert_eq!([CLAUDE, GEMINI].map(|file| world.read(file)), before);
     assert_eq!(world.sh("ls .config/mcpctl/profiles"), "default.toml\n");
 }
 
 #[test]
-fn the_plan_tells_where_no_profile_can_keep_one_off() {
-    let (world, warning) = (World::new(), "Gemini CLI will also be offered `db` outside");
-    let on = json!({"mcpServers": {"db": puppet(&world, json!({}))}});
-    let off = json!({"mcpServers": {"db": puppet(&world, json!({"disabled": true}))}});
-    write_json(&world, GEMINI, off);
-    write_json(&world, "site/.gemini/settings.json", on.clone());
-    // While no other host has it, the server itself is kept to the project.
-    lacks(world.sh("cd site; mcpctl setup --dry-run"), warning);
-    let in_other = json!({"projects": {world.mkdir("other"): on}});
-    for claude in [in_other, on] {
-        write_json(&world, CLAUDE, claude);
-        let plan = world.sh("cd site; mcpctl setup --dry-run");
-        has(&plan, warning);
-        has(&plan, "run `mcpctl profile create NAME --deny db`");
+fn a_server_stays_if_no_profile_can_keep_it_off() {
+    let cline =
+        ".config/Code/User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json";
+    let world = World::new();
+    let (on, off) = (db(&world, json!({})), db(&world, json!({"disabled": true})));
+    let mut at_home = on.clone();
+    at_home["projects"] = json!({world.home.to_str().unwrap(): {"disabledMcpServers": ["db"]}});
+    let boxed = json!({"mcpServers": {"db": {"command": "docker", "args": ["run", "db"]}}});
+    let cases = [
+        [(CLAUDE, &at_home), (CURSOR, &on)],
+        [(GEMINI, &off), ("site/.gemini/settings.json", &on)],
+        [(CURSOR, &on), ("site/.cursor/mcp.json", &boxed)],
+        [(cline, &off), (".cline/data/settings/cline_mcp_settings.json", &on)],
+    ];
+    for files in cases {
+        files.iter().for_each(|(file, value)| drop(write_json(&world, file, (*value).clone())));
+        assert_stays(&plan(&world, "setup"), "no profile can hide it only there");
+        files.iter().for_each(|(file, _)| drop(write_json(&world, file, json!({}))));
     }
+
+    // One that mcpctl has already is hidden from the host, which goes on running its own.
+    write_json(&world, CLAUDE, at_home);
+    world.ok(&["import", "--yes"]);
+    world.ok(&["install", "claude-code", "cursor", "--yes"]);
+    assert_eq!(keys(&read_json(&world, CLAUDE)["mcpServers"]), ["db", "mcpctl"]);
+    assert_eq!([CLAUDE, CURSOR].map(|file| offered(&world, file, "site").len()), [0, 1]);
+    let mut file = read_json(&world, CLAUDE);
+    file["projects"] = json!({});
+    write_json(&world, CLAUDE, file);
+    assert_stays(&plan(&world, "setup"), "setup-claude-code.toml denies `db`");
 }
 
 #[test]
-fn the_plan_tells_what_an_entry_of_the_users_needs() {
+fn a_server_stays_until_an_entry_of_the_users_heeds_its_switch() {
     let world = World::new();
-    write_json(&world, CLAUDE, json!({"mcpServers": {"db": puppet(&world, json!({}))}}));
+    write_json(&world, CLAUDE, db(&world, json!({})));
+    world.ok(&["profile", "create", "mine", "--allow", "*"]);
     for (arguments, cure) in [
         (json!(["connect"]), "give it `--profile setup-gemini`"),
         (json!(["connect", "--profile", "mine"]), "run `mcpctl profile set mine --deny db`"),
     ] {
-        let bridge = json!({"command": "mcpctl", "args": arguments, "timeout": 5});
-        let servers = json!({"db": puppet(&world, json!({"disabled": true})), "mcpctl": bridge});
-        write_json(&world, GEMINI, json!({"mcpServers": servers}));
-        has(world.json(&["setup", "--dry-run"])["warnings"].to_string(), cure);
+        let mut file = db(&world, json!({"disabled": true}));
+        file["mcpServers"]["mcpctl"] =
+            json!({"command": "mcpctl", "args": arguments, "timeout": 5});
+        write_json(&world, GEMINI, file);
+        assert_stays(&plan(&world, "setup"), cure);
     }
+    world.ok(&["profile", "set", "mine", "--deny", "db"]);
+    assert_eq!(plan(&world, "setup")["left"], json!([]));
+}
+
+#[test]
+fn what_a_host_refuses_does_not_come_back_through_another() {
+    let world = World::new();
+    let (on, site) = (db(&world, json!({})), world.mkdir("site"));
+    let hidden = |command: &str, project: Value| {
+        let hides = json!([{"name": "db", "project": project}]);
+        let expected = json!([{"name": "setup-claude-code", "hides": hides}]);
+        assert_eq!(plan(&world, command)["profiles"], expected, "{command}");
+    };
+    write_json(&world, "site/.vscode/mcp.json", json!({"servers": on["mcpServers"]}));
+    world.mkdir(".config/Code/User");
+    write_json(&world, "site/.mcp.json", on.clone());
+    write_json(&world, CLAUDE, json!({"projects": {&site: {"disabledMcpjsonServers": ["db"]}}}));
+    hidden("setup", json!(site));
+
+    write_json(&world, "site/.mcp.json", json!({}));
+    for more in [json!({"disabled": true}), json!({"disabledTools": ["run"]})] {
+        write_json(&world, CLAUDE, json!({"mcpServers": {"other": puppet(&world, more)}}));
+        hidden("setup --skip other", Value::Null);
+    }
+
+    write_json(&world, CLAUDE, json!({}));
+    let banned = json!({"deniedMcpServers": [{"serverName": "db"}]});
+    write_json(&world, ".claude/settings.json", banned);
+    hidden("setup", Value::Null);
+}
+
+#[test]
+fn a_server_that_was_off_everywhere_is_still_off_in_its_host_once_enabled() {
+    let world = World::new();
+    write_json(&world, GEMINI, db(&world, json!({"disabled": true})));
+    world.ok(&["setup", "--yes"]);
+    world.ok(&["enable", "db"]);
+    write_json(&world, CURSOR, db(&world, json!({})));
+    world.ok(&["setup", "--yes"]);
+    assert_eq!([GEMINI, CURSOR].map(|file| offered(&world, file, "site").len()), [0, 1]);
 }
 
 #[test]
