@@ -25,6 +25,8 @@ pub struct Plan<'a> {
     pub left: Vec<Left<'a>>,
     /// Each entry that has something off, whether it moves or not, with each server that it is.
     pub twins: Vec<(&'a Entry, ServerName)>,
+    /// Each new server, with any that mcpctl runs from the same line for other projects.
+    pub forerunners: Vec<(ServerName, ServerName)>,
     /// How many have been registered just now.
     pub imported: usize,
 }
@@ -86,6 +88,10 @@ impl<'a> Plan<'a> {
             }
         }
         plan.new.iter_mut().for_each(|(sources, draft)| settle_reach(sources, draft));
+        for (_, draft) in &plan.new {
+            let same = registered.iter().filter(|it| is_same(context, draft, it));
+            plan.forerunners.extend(same.map(|it| (draft.name.clone(), it.name.clone())));
+        }
         let edited = surveys.iter().filter(|_| steps.point);
         for entry in edited.chain(others).flat_map(|survey| &survey.entries) {
             if entry.disabled || entry.is_filtered() || !entry.off_in.is_empty() {

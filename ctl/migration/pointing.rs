@@ -57,7 +57,7 @@ impl<'a> Pointer<'a> {
         let moved = plan.moved();
         let edited = self.edited.iter().map(|it| (*it, true));
         edited.chain(self.others.iter().map(|it| (*it, false))).find_map(|(survey, is_edited)| {
-            let switches = Switches::of(context, survey, &moved, &plan.twins);
+            let switches = Switches::of(context, survey, plan, &moved);
             let mut affecting = moved.iter().filter(|it| {
                 (is_edited && it.entry.host.id == survey.host.id)
                     || plan.new.iter().any(|(_, draft)| draft.name == it.name)
@@ -113,7 +113,7 @@ impl<'a> Pointer<'a> {
     pub fn edits(&self, context: &Context, plan: &Plan, moved: &[Moved<'a>]) -> Edits<'a> {
         let mut edits = Edits::default();
         for survey in &self.edited {
-            let mut switches = Switches::of(context, survey, moved, &plan.twins);
+            let mut switches = Switches::of(context, survey, plan, moved);
             let has_profile =
                 !switches.off.is_empty() || switches::is_written(context, survey.host);
             let leaving = moved.iter().map(|it| it.entry).filter(|it| it.host.id == survey.host.id);

@@ -1,7 +1,7 @@
 //! What a host had turned off stays off there, through a profile of that host's own.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use mcpctl_hosts::{Entry, Host, Survey, User};
 use mcpctl_protocol::names::{self, Claim, DEFAULT_MAX};
@@ -9,7 +9,7 @@ use mcpctl_store::paths::resolve;
 use mcpctl_trust::ServerName;
 use mcpctl_trust::profile::{Folder, Pattern, Profile, ProfileName};
 
-use super::plan::{Moved, overlap};
+use super::plan::{Moved, Plan, overlap};
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 
@@ -57,9 +57,15 @@ pub fn denies(context: &Context, profile: &str, (name, project): &Rule) -> bool 
         return false;
     };
     let (server, tool) = parts(name);
-    let holds = |folder: &Folder| project.as_ref().is_some_and(|it| it.starts_with(&**folder));
-    let in_project = profile.deny_in.iter().filter(|(folder, _)| holds(folder)).flat_map(|it| it.1);
-    profile.deny.iter().chain(in_project).any(|it| it.covers(server, tool.as_slice()))
+    let holds = |folder: &Path| project.as_ref().is_some_and(|it| it.starts_with(folder));
+    denials(&profile)
+        .any(|(it, folder)| folder.is_none_or(holds) && it.covers(server, tool.as_slice()))
+}
+
+fn denials(profile: &Profile) -> impl Iterator<Item = (&Pattern, Option<&Path>)> {
+    let lists = profile.deny_in.iter().map(|(folder, list)| (list, Some(&**folder)));
+    let lists = lists.chain([(&profile.deny, None)]);
+    lists.flat_map(|(list, folder)| list.iter().map(move |pattern| (pattern, folder)))
 }
 
 fn parts(name: &str) -> (&str, Option<&str>) {
@@ -84,12 +90,7 @@ fn project(
 }
 
 impl<'a> Switches<'a> {
-    pub fn of(
-        context: &Context,
-        survey: &'a Survey,
-        moved: &[Moved],
-        twins: &[(&Entry, ServerName)],
-    ) -> Self {
+    pub fn of(context: &Context, survey: &'a Survey, plan: &Plan, moved: &[Moved]) -> Self {
         let own = Vec::from_iter(moved.iter().filter(|it| it.entry.host.id == survey.host.id));
         let mut off = BTreeMap::new();
         let mut keep_off = |name: &str, folder: Option<&PathBuf>, entry: Option<&Entry>| {
@@ -116,7 +117,7 @@ impl<'a> Switches<'a> {
         }
 
         servers.extend(moved.iter().map(|it| it.name.clone()));
-        let twins = twins.iter().filter(|it| it.0.host.id == survey.host.id);
+        let twins = plan.twins.iter().filter(|it| it.0.host.id == survey.host.id);
         for (entry, name) in twins.filter(|(_, name)| servers.contains(name)) {
             let moving = own.iter().filter(|it| it.name == *name).map(|it| it.entry);
             // A filter that does not move is kept by hiding the whole server.
@@ -132,6 +133,18 @@ impl<'a> Switches<'a> {
                 if !moving.clone().any(|other| other.is_on() && runs_there(other)) {
                     keep_off(name.as_str(), folder, Some(entry));
                 }
+            }
+        }
+
+        // The entries that an earlier run has moved live on only in the profile.
+        let profile = context.folders.read_profile(&profile_name(survey.host));
+        for (pattern, folder) in profile.iter().flatten().flat_map(denials) {
+            let (server, _) = parts(pattern.as_str());
+            let heirs = plan.forerunners.iter().filter(|it| it.1.as_str() == server);
+            for (name, _) in heirs.filter(|(name, _)| servers.contains(name)) {
+                let name = pattern.as_str().replacen(server, name.as_str(), 1);
+                let cause = format!("as `{server}` in the profile {}", profile_name(survey.host));
+                off.insert((name, folder.map(Path::to_owned)), cause);
             }
         }
         Self { survey, off }

@@ -173,6 +173,22 @@ fn a_server_that_was_off_everywhere_is_still_off_in_its_host_once_enabled() {
 }
 
 #[test]
+fn a_later_copy_for_another_project_is_off_where_the_first_is() {
+    let world = World::new();
+    write_json(&world, GEMINI, db(&world, json!({"disabled": true})));
+    world.mkdir(".cursor");
+    for project in ["first", "site"] {
+        write_json(&world, &format!("{project}/{CURSOR}"), db(&world, json!({})));
+    }
+    world.sh("cd first; mcpctl setup --yes");
+    let hides = json!([{"name": "db-site", "project": null}]);
+    assert_eq!(
+        plan(&world, "setup")["profiles"],
+        json!([{"name": "setup-gemini", "hides": hides}])
+    );
+}
+
+#[test]
 fn an_entry_whose_mcpctl_is_gone_keeps_its_settings_and_its_place() {
     let (world, codex) = (World::new(), ".codex/config.toml");
     let gone = json!({"mcpServers": {"mcpctl": {"command": "/gone/mcpctl", "args": ["connect"]}}});
