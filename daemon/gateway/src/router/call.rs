@@ -135,9 +135,7 @@ impl Router {
                 self.wake_by(deadline);
             }
         }
-        if call.round.is_some() {
-            self.withdraw_questions(call.host, |asked| asked.is_for_call(id));
-        }
+        self.withdraw_questions(call.host, |asked| asked.is_for_call(id));
         Some(call)
     }
 

@@ -42,9 +42,7 @@ impl Router {
         if let Some(task) = call.target.task.filter(|_| call.target.hides_task) {
             self.cancel_task(call.process, &task);
         }
-        if call.is_at_server {
-            self.check_process(call.process);
-        }
+        self.check_process(call.process);
     }
 
     /// For a result that no call waits for.

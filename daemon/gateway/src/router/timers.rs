@@ -51,7 +51,7 @@ impl Process {
     pub fn note_cancel(&mut self, id: CallId, host: HostId, now: Instant) {
         self.cancelled.retain(|_, at| now < *at + ABANDONED_PATIENCE);
         self.cancelled.insert(host, now);
-        if self.calls.first().is_none_or(|oldest| id < *oldest) && !self.pulse.is_abandoned {
+        if self.calls.range(..id).next().is_none() && !self.pulse.is_abandoned {
             self.pulse = Pulse { is_abandoned: true, has_served: true, ..Pulse::new(now) };
         }
     }
