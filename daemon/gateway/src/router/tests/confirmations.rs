@@ -137,8 +137,11 @@ fn a_confirmed_call_may_answer_its_servers_question_without_a_second_yes() {
 
     host.retries("a__plain", &ticket(&host, "a__plain"), &yes());
     let process = rig.start();
-    process.gets_call();
+    let call = process.gets_call();
     process.asks("q", "elicitation/create");
     host.retries("a__plain", &host.gets("{'result':{}}"), "{'question-1':{}}");
     process.gets("{'id':'q'}");
+    // From a legacy server this is no question, and earns no ticket.
+    process.answers(&call, "{'resultType':'input_required'}");
+    host.gets("{'result':{'requestState':null}}");
 }

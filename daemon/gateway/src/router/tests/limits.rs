@@ -1,5 +1,8 @@
 //! Each limit on a number admits what is just within it, and refuses the next.
 
+use std::sync::Arc;
+
+use super::peers::RESULT;
 use super::rig::Rig;
 use super::tasks;
 
@@ -81,9 +84,14 @@ fn a_host_has_256_listens_of_1024_uris_of_8_kib() {
     let process = rig.start();
     let subscribe = |uri: &str| {
         legacy.asks("resources/subscribe", &format!("{{'uri':{uri}}}"));
-        legacy.gets("{}")["error"].is_null()
     };
-    assert_eq!([8192, 8193].map(|length| subscribe(&long(length))), [true, false]);
+    subscribe(&long(8193));
+    legacy.gets_error("up to 8192 bytes");
+    subscribe(&long(8192));
+    legacy.gets(RESULT);
+    // One that is repeated counts once.
+    (0..1024).for_each(|_| subscribe("'x'"));
+    assert!(legacy.gets_all().iter().all(|answer| answer["error"].is_null()));
     process.gets_all();
 }
 
@@ -123,4 +131,15 @@ fn the_tasks_of_the_last_1024_cancelled_calls_are_cancelled() {
         process.answers(call, &format!("{{'task':{{'taskId':'{task}'}}}}"));
     }
     process.gets("{'method':'tasks/cancel','params':{'taskId':'t'}}");
+}
+
+#[test]
+fn a_host_is_shown_50_000_uris_under_their_own_names() {
+    let rig = Rig::new();
+    rig.profile("{'allow':['a']}");
+    let listed = (0..=50_000).map(|uri| format!(r#"{{"uri":"{uri}"}}"#)).collect();
+    rig.change("a", |server| Arc::make_mut(&mut server.approved).resources = listed);
+    let host = rig.legacy();
+    let shown = rig.route(|router| router.resources_of(host.id));
+    assert_eq!(shown[49_999..], [r#"{"uri":"49999"}"#, r#"{"uri":"mcpctl+a+50000"}"#]);
 }

@@ -1,10 +1,15 @@
 //! What each host is told that the servers have, and how often a process is surveyed.
 
+use std::rc::Rc;
+use std::time::Duration;
+
 use mcpctl_trust::{Definition, Kind};
 
 use super::peers::{CANCELLED, RESULT};
 use super::rig::{Rig, SECOND, approved, changed, key, reduced};
 use crate::launch::Listing;
+use crate::router::Router;
+use crate::search::CALL;
 
 #[test]
 fn a_list_leaves_out_what_is_hidden_blocked_or_held_and_hosts_are_told() {
@@ -27,6 +32,10 @@ fn a_list_leaves_out_what_is_hidden_blocked_or_held_and_hosts_are_told() {
     assert_eq!(host.changes(), "");
     rig.profile("{'allow':['a__slow','b']}");
     assert!(host.changes().starts_with("tools"));
+    for (profile, changes) in [("{'allow':[]}", true), ("{'allow':['none']}", false)] {
+        rig.profile(profile);
+        assert_eq!(!host.changes().is_empty(), changes);
+    }
 }
 
 #[test]
@@ -107,6 +116,8 @@ fn a_list_waits_half_a_second_for_a_survey_under_way() {
         host.asks("tools/list", "{}");
     };
     list();
+    let deadline = rig.world().now + Duration::from_millis(500);
+    assert_eq!(rig.world().alarm, Some(deadline));
     unrelated.lists(approved());
     other.cancels(2);
     rig.leave(&other);
@@ -122,6 +133,9 @@ fn a_list_waits_half_a_second_for_a_survey_under_way() {
     list();
     process.crashes();
     host.gets("{'id':5}");
+    // A process that is only starting is not waited for.
+    host.calls("a__plain");
+    host.lists("tools");
 }
 
 #[test]
@@ -190,6 +204,12 @@ fn a_call_allows_one_more_survey_in_a_storm() {
     host.calls("a__plain");
     process.gets_call();
     assert_eq!([is_surveyed(), is_surveyed()], [true, false]);
+    // A storm that brought no news is not taken up again.
+    let pause_ends = rig.world().now + Duration::from_millis(SECOND);
+    assert!(rig.world().alarm > Some(pause_ends));
+    rig.wait(SECOND);
+    rig.route(Router::tick);
+    assert_eq!(process.orders(), "");
 }
 
 #[test]
@@ -245,4 +265,41 @@ fn a_list_waits_for_the_survey_to_settle_and_ends_with_its_host() {
     host.gets_nothing();
     process.lists(approved());
     host.gets("{'result':{'tools':[{},{}]}}");
+}
+
+#[test]
+fn a_list_of_resources_lets_no_call_pass_a_survey_under_way() {
+    let rig = Rig::new();
+    let host = rig.legacy();
+    let process = rig.idle(&host, "a");
+    process.notifies("tools/list_changed", "{}");
+    host.asks("resources/list", "{}");
+    host.calls("a__plain");
+    process.gets_nothing();
+    (0..2).for_each(|_| process.lists(approved()));
+    process.gets_call();
+    host.gets(RESULT);
+}
+
+#[test]
+fn a_survey_that_finds_nothing_new_builds_no_new_offer() {
+    let rig = Rig::new();
+    let process = rig.idle(&rig.legacy(), "a");
+    let offer = || rig.route(|router| router.processes[&process.id].offer.clone());
+    for (listing, is_kept) in [(approved(), true), (reduced(), false)] {
+        let before = offer();
+        process.lists(listing);
+        assert_eq!(Rc::ptr_eq(&before, &offer()), is_kept);
+    }
+}
+
+#[test]
+fn a_search_that_finds_nothing_and_a_name_that_is_no_text_are_explained() {
+    let rig = Rig::new();
+    rig.profile("{'allow':['a'],'search':true}");
+    let host = rig.legacy();
+    host.asks("tools/call", "{'name':'search_tools','arguments':{'query':'zebra'}}");
+    host.gets("{'result':{'content':[{'text':'[]'},{'text':'~No tool matches'}]}}");
+    host.asks("tools/call", &format!("{{'name':'{CALL}','arguments':{{'name':1}}}}"));
+    host.gets_error("`name` must be");
 }

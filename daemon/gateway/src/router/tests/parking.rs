@@ -156,3 +156,16 @@ fn a_server_that_falls_silent_after_its_answer_is_wedged() {
     process.gets("{'method':'ping'}");
     host.gets_error("stopped answering");
 }
+
+#[test]
+fn a_question_goes_with_a_call_whose_host_is_not_away() {
+    let rig = Rig::new();
+    let host = rig.modern();
+    let (process, _) = rig.busy(&host, "a");
+    host.calls("a__plain");
+    process.gets_call();
+    for (question, id) in [("q", 2), ("r", 1)] {
+        process.asks(question, "elicitation/create");
+        host.gets(&format!("{{'id':{id},'result':{{'resultType':'input_required'}}}}"));
+    }
+}

@@ -7,6 +7,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::ops::Deref;
 use std::rc::Rc;
+use std::task::{Context, Waker};
 use std::time::Instant;
 
 use mcpctl_protocol::{Frame, Revision, meta};
@@ -104,6 +105,14 @@ impl Peer {
     pub fn gets_all(&self) -> Vec<Value> {
         self.collect();
         self.unread.take().into()
+    }
+
+    /// All that it has been sent since it last looked, as it was written.
+    pub fn gets_text(&self) -> String {
+        let mut text = String::new();
+        let _ =
+            self.drain.borrow_mut().poll_take(&mut Context::from_waker(Waker::noop()), &mut text);
+        text
     }
 
     #[track_caller]

@@ -3,7 +3,8 @@
 use mcpctl_trust::Kind;
 use serde_json::Value;
 
-use super::rig::{Rig, changed, key};
+use super::rig::{Rig, approved, changed, key};
+use crate::hello::Hello;
 
 /// These fields of each record of the event, since it last looked.
 fn audited(rig: &Rig, event: &str, fields: &[&str]) -> Vec<String> {
@@ -98,4 +99,27 @@ fn a_servers_log_takes_what_no_host_can_be_told() {
         assert_eq!(process.logged_lines.take(), usize::from(is_logged), "{message}");
     }
     host.gets("{'method':'notifications/message'}");
+}
+
+#[test]
+fn a_launch_is_audited_once() {
+    let rig = Rig::new();
+    rig.idle(&rig.legacy(), "a").lists(approved());
+    assert_eq!(audited(&rig, "launch", &["server", "outcome"]), ["a ok"]);
+}
+
+#[test]
+fn a_host_is_labelled_with_the_profiles_in_force_or_the_one_that_is_missing() {
+    let rig = Rig::new();
+    rig.world().profiles = vec![
+        ("default", "{'allow':[]}".into()),
+        ("work", "{'allow':[],'with_default':true}".into()),
+    ];
+    rig.install();
+    for (asked, label) in [("work", "work,default"), ("missing", "missing")] {
+        let mut hello = Hello::new(None, 64);
+        hello.profile = Some(asked.into());
+        rig.route(|router| router.connect(hello, None));
+        assert_eq!(rig.route(|router| router.host_status()).pop().unwrap().profile, label);
+    }
 }

@@ -99,6 +99,10 @@ fn only_a_failure_after_a_refusal_of_the_sandbox_points_to_it() {
         process.answers(&process.gets_call(), &format!("{{'isError':{result},'content':[]}}"));
         host.gets(&format!("{{'result':{{'content':{blocks}}}}}"));
     }
+    host.calls("a__plain");
+    rig.route(|router| router.refused(process.id));
+    process.refuses(&process.gets_call());
+    host.gets_error("mcpctl why a");
 }
 
 #[test]
@@ -123,6 +127,11 @@ fn a_log_goes_only_where_one_host_can_be_meant() {
     log();
     first.gets_nothing();
     rig.wait(1);
+    log();
+    first.gets(LOG);
+    // A call that the server has not seen cannot be meant.
+    shared.notifies("tools/list_changed", "{}");
+    second.calls("c__plain");
     log();
     first.gets(LOG);
 }
@@ -165,6 +174,8 @@ fn other_notices_pass_only_between_a_process_and_its_own_host() {
     assert_eq!(processes.each_ref().map(|process| process.changes()), ["roots", "", ""]);
     processes[..2].iter().for_each(|process| process.notifies("elicitation/complete", "{}"));
     host.gets("{'method':'notifications/elicitation/complete'}");
+    let modern = rig.modern();
+    rig.idle(&modern, "a").notifies("elicitation/complete", "{}");
 }
 
 #[test]
@@ -229,4 +240,36 @@ fn a_crash_tells_each_call_whether_it_was_sent_and_met_a_refusal() {
     process.crashes();
     host.gets_error("not sent again. The sandbox refused");
     host.gets("{'error':{'message':'mcpctl: It crashed.'}}");
+}
+
+#[test]
+fn each_request_of_a_session_is_of_its_own_era() {
+    let rig = Rig::new();
+    let host = rig.legacy();
+    let process = rig.idle(&host, "c");
+    let (version, capabilities) = (Revision::MODERN.as_str(), meta::CAPABILITIES);
+    let modern = format!("{{'{}':'{version}','{capabilities}':{{}}}}", meta::VERSION);
+    for (envelope, roots, result_type) in [("{}", "{}", "null"), (&modern, "null", "'complete'")] {
+        host.asks("tools/call", &format!("{{'name':'c__plain','_meta':{envelope}}}"));
+        let call = format!("{{'params':{{'_meta':{{'{capabilities}':{{'roots':{roots}}}}}}}}}");
+        process.answers(&process.gets(&call), "{}");
+        host.gets(&format!("{{'result':{{'resultType':{result_type}}}}}"));
+    }
+}
+
+#[test]
+fn only_a_call_that_may_be_sent_again_is_kept() {
+    for (server, is_kept) in [("a", false), ("c", true)] {
+        let rig = Rig::new();
+        rig.busy(&rig.legacy(), server);
+        let kept = rig.route(|router| router.calls.values().any(|call| call.params.is_some()));
+        assert_eq!(kept, is_kept);
+    }
+}
+
+#[test]
+fn a_batch_of_notifications_gets_no_answer() {
+    let host = Rig::new().legacy();
+    host.writes("[{'jsonrpc':'2.0','method':'notifications/initialized'}]");
+    assert_eq!(host.gets_text(), "");
 }

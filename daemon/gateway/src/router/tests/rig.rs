@@ -32,7 +32,7 @@ pub struct World {
     pub jobs: VecDeque<Job>,
     pub servers: Vec<Server>,
     pub records: HashMap<String, Observed>,
-    profiles: Vec<(&'static str, String)>,
+    pub profiles: Vec<(&'static str, String)>,
 }
 
 #[derive(Clone)]

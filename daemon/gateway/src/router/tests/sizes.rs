@@ -5,12 +5,16 @@ use mcpctl_trust::{Definition, Kind};
 
 use super::peers::{Host, RESULT};
 use super::rig::{Rig, approved};
+use crate::router::reply::Gather;
 
-const OVER_HALF: usize = MAX_MESSAGE / 2 + 1000;
+/// The first and the last make up the limit exactly.
+const AROUND_THE_LIMIT: [usize; 3] = [MAX_MESSAGE - 1000, 1001, 1000];
 
-fn call_at_length(host: &Host, id: u64, bytes: usize) {
+/// With `params` of so many bytes.
+fn call_at_length(host: &Host, id: usize, bytes: usize) {
     let params = "{'name':'a__plain','x':'...'}";
-    host.says_at_length(&format!("'id':{id},'method':'tools/call','params':{params}"), bytes);
+    let call = format!("'id':{id},'method':'tools/call','params':{params}");
+    host.says_at_length(&call, bytes - params.replace("...", "").len());
 }
 
 #[test]
@@ -50,14 +54,17 @@ fn nothing_is_sent_at_which_the_host_would_disconnect() {
 #[test]
 fn no_call_is_queued_behind_64_mib_of_others() {
     let host = Rig::new().legacy();
-    call_at_length(&host, 1, OVER_HALF);
-    call_at_length(&host, 2, OVER_HALF);
-    call_at_length(&host, 3, 0);
+    // Each waits under its own name, without `a__`.
+    let call = |id, bytes| call_at_length(&host, id, bytes + 3);
+    call(1, MAX_MESSAGE - 1000);
+    call(2, 1001);
+    call(3, 100);
     host.gets("{'id':3,'error':{'message':'~not reading'}}");
-    host.cancels(1);
-    call_at_length(&host, 4, OVER_HALF);
-    call_at_length(&host, 5, 0);
-    host.gets("{'id':5,'error':{'message':'~not reading'}}");
+    host.cancels(2);
+    call(4, 1000);
+    call(5, 100);
+    call(6, 100);
+    host.gets("{'id':6,'error':{'message':'~not reading'}}");
 }
 
 #[test]
@@ -66,8 +73,8 @@ fn calls_of_64_mib_in_all_wait_for_the_user() {
     rig.profile("{'allow':['*'],'ask':['*']}");
     let host = rig.legacy();
     let (asked, refused) = ("{'method':'elicitation/create'}", "{'error':{'message':'~64 MiB'}}");
-    for (id, bytes, expected) in [(1, OVER_HALF, asked), (2, OVER_HALF, refused), (3, 0, asked)] {
-        call_at_length(&host, id, bytes);
+    for (bytes, expected) in AROUND_THE_LIMIT.into_iter().zip([asked, refused, asked]) {
+        call_at_length(&host, bytes, bytes);
         host.gets(expected);
     }
 }
@@ -77,9 +84,10 @@ fn questions_of_64_mib_in_all_wait_for_a_modern_host() {
     let rig = Rig::new();
     let host = rig.modern();
     let (process, _) = rig.busy(&host, "a");
-    for (id, bytes) in [0, OVER_HALF, OVER_HALF, 0].into_iter().enumerate() {
+    let empty = "{'x':'','message':'[a]'}".len();
+    for (id, bytes) in [100, MAX_MESSAGE - 1100, 1001, 1000].into_iter().enumerate() {
         let question = "'method':'elicitation/create','params':{'x':'...'}";
-        process.says_at_length(&format!("'id':{id},{question}"), bytes);
+        process.says_at_length(&format!("'id':{id},{question}"), bytes - empty);
     }
     host.gets(RESULT);
     process.gets("{'id':2,'error':{'message':'~64 MiB'}}");
@@ -96,12 +104,18 @@ fn the_answers_to_a_batch_fit_one_message() {
         )
     };
     host.writes(&format!("[{}]", [1, 2, 3].map(call).join(",")));
-    for (call, bytes) in process.gets_all().iter().zip([OVER_HALF, OVER_HALF, 0]) {
-        process.says_at_length(&format!("'id':{},'result':{{'x':'...'}}", call["id"]), bytes);
+    let empty = "{'jsonrpc':'2.0','id':1,'result':{'x':''}}".len();
+    for (call, bytes) in process.gets_all().iter().zip([100, MAX_MESSAGE - 99, 100]) {
+        process
+            .says_at_length(&format!("'id':{},'result':{{'x':'...'}}", call["id"]), bytes - empty);
     }
     host.gets("{'id':1,'result':{}}");
     host.gets("{'id':2,'error':{'message':'~past the limit'}}");
     host.gets("{'id':3,'result':{}}");
+
+    let gather = Gather::new(|responses| assert_eq!(responses[1], "1"));
+    gather.add(" ".repeat(MAX_MESSAGE - 1));
+    gather.add("1");
 }
 
 #[test]
@@ -123,12 +137,14 @@ fn a_host_that_lags_misses_updates_and_no_change_of_a_list() {
 }
 
 #[test]
-fn a_page_ends_with_the_item_that_passes_8_mib() {
+fn a_page_ends_with_the_item_that_reaches_8_mib() {
     let rig = Rig::new();
-    let padded = format!(r#"{{"name":"long","x":"{}"}}"#, "x".repeat(800_000));
-    for name in ["x", "y", "z"] {
-        let prompt = Definition::new(Kind::Prompt, &padded.replacen("long", name, 1)).unwrap();
-        rig.world().servers.iter_mut().for_each(|server| server.pins.approve(&prompt, false));
+    let padding = "x".repeat((1 << 20) - "{'name':'a__x','x':''}".len());
+    let prompts = ["x", "y", "z"].map(|name| {
+        Definition::new(Kind::Prompt, &format!(r#"{{"name":"{name}","x":"{padding}"}}"#)).unwrap()
+    });
+    for (server, count) in rig.world().servers.iter_mut().zip([2, 2, 2, 3]) {
+        server.pins.approved = prompts[..count].into();
     }
     rig.install();
     let host = rig.legacy();

@@ -158,6 +158,7 @@ fn a_restart_replaces_that_servers_processes_and_lends_none_to_a_stranger() {
     assert_eq!([own.orders(), other.orders()], ["stop", ""]);
     host.calls("a__plain");
     rig.start().gets_call();
+    rig.change("c", |server| server.spec.sample_project = Some("/unused".into()));
     for (name, launches) in [("c", "c"), ("d", "cdd")] {
         assert_eq!(restart(name), Some(1));
         host.calls(&format!("{name}__plain"));
@@ -195,4 +196,14 @@ fn an_eager_server_is_not_revived_after_a_start_that_ran_nothing() {
         rig.route(|router| router.failed(process.id, "It failed.".into(), has_run));
         assert_eq!(rig.ordered(), launches);
     }
+}
+
+#[test]
+fn only_a_hosts_first_request_starts_an_eager_server() {
+    let rig = Rig::new();
+    rig.change("a", |server| server.spec.policy.start = Start::Eager);
+    let (host, process) = (rig.legacy(), rig.launch());
+    rig.route(|router| router.turn_away(process.id, "It cannot run here."));
+    host.lists("tools");
+    assert_eq!(rig.ordered(), "");
 }

@@ -121,6 +121,7 @@ fn a_modern_server_is_heard_through_one_listen_at_a_time() {
     process.answers(&new, "{}");
     rig.wait(SECOND - 1);
     rig.route(Router::tick);
+    modern.cancels(2);
     process.gets_nothing();
     rig.wait(1);
     let renewed = process.gets("{'method':'subscriptions/listen'}");
@@ -202,4 +203,29 @@ fn a_subscription_outlasts_a_failed_read_and_not_a_new_session() {
     host.asks("initialize", "{'protocolVersion':'2025-11-25'}");
     host.gets(RESULT);
     assert_eq!(update(&process, &Value::Null, "row://1", [&host]), [""]);
+}
+
+#[test]
+fn a_sessions_subscription_is_no_part_of_its_hosts_listen() {
+    let rig = Rig::new();
+    let host = rig.modern();
+    host.asks("subscriptions/listen", "{'notifications':{}}");
+    host.says("'id':0,'method':'initialize','params':{'protocolVersion':'2025-11-25'}");
+    host.says("'id':2,'method':'resources/subscribe','params':{'uri':'row://1'}");
+    let process = rig.start();
+    process.answers(&process.gets("{'method':'resources/subscribe'}"), "{}");
+    host.gets_all();
+    host.cancels(1);
+    assert_eq!(update(&process, &Value::Null, "row://1", [&host]), ["row://1"]);
+}
+
+#[test]
+fn a_uri_that_is_not_renamed_keeps_its_spelling() {
+    let rig = Rig::new();
+    let (host, uri) = (rig.legacy(), r"row:\/\/1");
+    subscribe(&host, uri);
+    let process = rig.start();
+    assert!(process.gets_text().contains(uri));
+    process.notifies("resources/updated", &format!("{{'uri':'{uri}'}}"));
+    assert!(host.gets_text().contains(uri));
 }

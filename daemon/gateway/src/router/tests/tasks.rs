@@ -1,5 +1,6 @@
 //! Whose task it is.
 
+use mcpctl_protocol::meta::RELATED_TASK;
 use serde_json::{Value, json};
 
 use super::peers::{CANCELLED, Host, Process, RESULT};
@@ -132,8 +133,9 @@ fn a_tool_that_needs_a_task_is_a_plain_call_to_a_modern_host() {
     host.gets_error("unknown, used or expired");
     host.retries("a__slow", &pause, "{'question-1':{}}");
     process.gets("{'id':'q'}");
-    process.answers(&wait, "{'task':{'taskId':'t'}}");
-    host.gets("{'id':4,'result':{}}");
+    let related = |task| format!("'_meta':{{'{RELATED_TASK}':{task}}}");
+    process.answers(&wait, &format!("{{'task':{{'taskId':'t'}},{}}}", related("{'taskId':'t'}")));
+    host.gets(&format!("{{'id':4,'result':{{{}}}}}", related("null")));
     begin();
     host.cancels(5);
     process.gets(CANCELLED);
@@ -163,4 +165,31 @@ fn a_server_is_not_told_of_anothers_tasks() {
     host.asks("subscriptions/listen", "{'notifications':{'taskIds':['c:t']}}");
     host.gets("{'method':'notifications/subscriptions/acknowledged'}");
     process.gets("{'params':{'notifications':{'taskIds':['t']}}}");
+}
+
+#[test]
+fn a_modern_host_gets_no_progress_once_its_call_is_answered() {
+    let rig = Rig::new();
+    let host = rig.modern();
+    let process = rig.idle(&host, "c");
+    process.notifies("progress", &make(&host, &process, "c", "t")["params"]["_meta"].to_string());
+    host.gets_nothing();
+}
+
+#[test]
+fn only_the_result_object_of_a_task_has_its_links_renamed() {
+    let rig = Rig::new();
+    let host = rig.modern();
+    let process = rig.idle(&host, "c");
+    make(&host, &process, "c", "t");
+    let link = |uri| format!("{{'content':[{{'type':'resource_link','uri':'{uri}'}}]}}");
+    for (method, given, shown) in [
+        ("tasks/get", link("note://a"), link("mcpctl+c+note://a")),
+        ("tasks/get", "'resource_link'".into(), "'resource_link'".into()),
+        ("tools/call", link("note://a"), link("note://a")),
+    ] {
+        host.asks(method, "{'name':'c__plain','taskId':'c:t'}");
+        process.answers(&process.gets("{}"), &format!("{{'result':{given}}}"));
+        host.gets(&format!("{{'result':{{'result':{shown}}}}}"));
+    }
 }

@@ -154,3 +154,33 @@ fn an_eager_server_of_a_project_runs_only_while_a_host_is_there() {
     rig.leave(&host);
     stops_after(&rig, &process, 5 * SECOND);
 }
+
+#[test]
+fn an_alarm_is_set_once_and_moved_up_by_a_cancellation() {
+    let rig = Rig::new();
+    let host = rig.legacy();
+    let (process, _) = rig.busy(&host, "a");
+    assert!(rig.world().alarm.take().is_some());
+    rig.route(|router| router.check_process(process.id));
+    assert_eq!(rig.world().alarm, None);
+    host.cancels(1);
+    process.gets(CANCELLED);
+    stops_after(&rig, &process, 30 * SECOND);
+    process.gets(PING);
+}
+
+#[test]
+fn a_process_forgets_a_hosts_cancellation_after_half_a_minute() {
+    let rig = Rig::new();
+    let process = rig.idle(&rig.legacy(), "c");
+    let remembered = [0, 30 * SECOND - 1, 1].map(|pause| {
+        rig.wait(pause);
+        let host = rig.legacy();
+        host.calls("c__plain");
+        host.cancels(1);
+        process.gets_all();
+        rig.route(|router| router.heard_from(process.id));
+        rig.route(|router| router.processes[&process.id].cancelled.len())
+    });
+    assert_eq!(remembered, [1, 2, 2]);
+}
