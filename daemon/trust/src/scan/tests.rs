@@ -77,3 +77,14 @@ fn a_resource_deceives_by_what_it_hides_and_not_by_its_name() {
         assert_eq!(deceives(text), is_deceit, "{text}");
     }
 }
+
+#[test]
+fn a_warning_names_its_field_and_a_template_imitates_no_name() {
+    let text =
+        json!({"name": "s\u{435}arch", "uriTemplate": "s\u{435}arch", "a": [{"b": "\u{200b}"}]});
+    for (kind, fields) in [(Kind::Prompt, &["name", "a.b"][..]), (Kind::Template, &["a.b"])] {
+        let own = [Definition::new(kind, &text.to_string()).unwrap()];
+        let warnings = Scanner::new(&own, []).definition(&own[0]);
+        assert_eq!(Vec::from_iter(warnings.iter().map(|warning| &warning.field)), fields);
+    }
+}

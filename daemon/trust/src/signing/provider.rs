@@ -80,3 +80,25 @@ impl CryptoProvider for Ring {
         key.verify_prehash(digest, &signature).map_err(|_| Error::SignatureInvalid { scheme })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use ring::rand::SystemRandom;
+    use ring::signature::{ECDSA_P256_SHA256_ASN1_SIGNING as P256, EcdsaKeyPair, KeyPair};
+
+    use super::*;
+
+    #[test]
+    fn a_signature_of_a_digest_holds_only_under_its_own_scheme() {
+        let random = SystemRandom::new();
+        let secret = EcdsaKeyPair::generate_pkcs8(&P256, &random).unwrap();
+        let pair = EcdsaKeyPair::from_pkcs8(&P256, secret.as_ref(), &random).unwrap();
+        let (key, signature) = (pair.public_key(), pair.sign(&random, b"a").unwrap());
+        let digest = digest::digest(&digest::SHA256, b"a");
+        let holds = |scheme| {
+            Ring.verify_prehashed(scheme, key.as_ref(), digest.as_ref(), signature.as_ref()).is_ok()
+        };
+        let schemes = [SigningScheme::EcdsaP256Sha256, SigningScheme::EcdsaP256Sha384];
+        assert_eq!(schemes.map(holds), [true, false]);
+    }
+}

@@ -78,6 +78,10 @@ fn a_hold_is_audited_once() {
     for expected in ["b", ""] {
         process.lists(listing.clone());
         assert_eq!(holds(), expected);
+        assert_eq!(
+            rig.world().records["b"].findings.iter().filter(|each| each.is_held()).count(),
+            1
+        );
         listing.definitions.pop();
     }
 }

@@ -113,9 +113,9 @@ fn the_answers_to_a_batch_fit_one_message() {
     host.gets("{'id':2,'error':{'message':'~past the limit'}}");
     host.gets("{'id':3,'result':{}}");
 
-    let gather = Gather::new(|responses| assert_eq!(responses[1], "1"));
-    gather.add(" ".repeat(MAX_MESSAGE - 1));
-    gather.add("1");
+    let gather = Gather::new(|responses| assert_eq!(responses[1], "12"));
+    gather.add(" ".repeat(MAX_MESSAGE - 2));
+    gather.add("12");
 }
 
 #[test]

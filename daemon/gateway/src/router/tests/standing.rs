@@ -205,5 +205,5 @@ fn only_a_hosts_first_request_starts_an_eager_server() {
     let (host, process) = (rig.legacy(), rig.launch());
     rig.route(|router| router.turn_away(process.id, "It cannot run here."));
     host.lists("tools");
-    assert_eq!(rig.ordered(), "");
+    assert_eq!([process.orders(), rig.ordered()], ["stop", ""]);
 }

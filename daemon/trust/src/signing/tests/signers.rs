@@ -75,7 +75,9 @@ fn a_later_repository_of_the_same_name_is_told_apart() {
         ..Launch::default()
     });
     let change = &signer_changes(&old, &new)[0];
-    assert_eq!(change.new, format!("{}, but another of that name", change.old));
+    assert_eq!(change.new, "provenance from repo, but another of that name");
+    let unsigned = Launch { tree: vec![member("a", None, None)], ..Launch::default() };
+    assert_eq!(signer_changes(&old, &unsigned)[0].new, "unsigned");
     // Early certificates hold no id.
     let mut early = old;
     early.tree[0].provenance.as_mut().unwrap().repository_id = None;
