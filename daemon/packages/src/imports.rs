@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use mcpctl_store::Folders;
-use mcpctl_trust::Spec;
+use mcpctl_trust::{Access, Spec};
 
 use crate::Found;
 use crate::arguments::has_code_ending;
@@ -13,47 +13,62 @@ use crate::local::upwards;
 const SEARCH_PATHS: [&str; 5] = ["PYTHONPATH", "NODE_PATH", "CLASSPATH", "RUBYLIB", "PERL5LIB"];
 
 /// Pinned code can be read, and what a package, a link or a variable says must open nothing. So those
-/// places count only where a grant lets the server reach them.
+/// places count only inside a read grant. In a write grant they are what the server works on.
 pub(crate) fn places(
     folders: &Folders,
     spec: &Spec,
     found: &Found,
     scripts: &[PathBuf],
 ) -> Vec<PathBuf> {
-    let sees_base = found.venvs.iter().all(|venv| sees_its_base(venv));
-    let of_base = if sees_base { site_packages(&found.runtimes) } else { Vec::new() };
-    let sites = [site_packages(&found.venvs), of_base.clone()].concat();
-    let options =
-        spec.command.windows(2).filter(|pair| CLASS_PATH.split(' ').any(|it| it == pair[0]));
-    let class_path = Vec::from_iter(options.flat_map(|pair| parts(&pair[1])));
-
+    let sites = [site_packages(&found.venvs), site_packages(&found.runtimes)].concat();
     let variables = SEARCH_PATHS.iter().filter_map(|name| spec.policy.env.get(*name));
-    let named = variables.flat_map(|list| parts(list)).chain(class_path.clone());
+    let named = variables.flat_map(|list| parts(list)).chain(class_path(spec));
     let implied = sites.iter().flat_map(|site| editable(site));
     let near = scripts.iter().flat_map(|script| around(folders, script));
     let real = named.chain(implied).chain(near).flat_map(|path| path.canonicalize());
-    let granted =
-        real.filter(|path| spec.policy.access(path).is_some() && !folders.holds_hidden(path));
-    let archives = class_path.iter().flat_map(|path| path.canonicalize());
-    granted
-        .chain(of_base)
+    let is_granted = |path: &PathBuf| {
+        spec.policy.access(path) == Some(Access::Read) && !folders.holds_hidden(path)
+    };
+    let archives = class_path(spec).flat_map(|path| path.canonicalize());
+    real.filter(is_granted)
         .chain(archives.filter(|path| path.is_file() && has_code_ending(path)))
         .collect()
 }
 
+/// For a line whose server is itself installed among them.
+pub(crate) fn interpreters_packages(found: &Found) -> Vec<PathBuf> {
+    let sees_base = found.venvs.iter().all(|venv| sees_its_base(venv));
+    if sees_base { site_packages(&found.runtimes) } else { Vec::new() }
+}
+
+fn class_path(spec: &Spec) -> impl Iterator<Item = PathBuf> {
+    let words = spec.command.iter().flat_map(|word| word.splitn(2, '='));
+    let pairs = words.clone().zip(words.skip(1));
+    let lists = pairs.filter(|(option, _)| CLASS_PATH.split(' ').any(|it| it == *option));
+    lists.flat_map(|(_, list)| parts(list))
+}
+
+/// To Java, `folder/*` is each archive in it.
 fn parts(search_path: &str) -> impl Iterator<Item = PathBuf> {
-    let paths = search_path.split(':').map(|part| PathBuf::from(part.trim_end_matches('*')));
-    paths.filter(|path| path.is_absolute())
+    let absolute = search_path.split(':').filter(|part| part.starts_with('/'));
+    absolute.flat_map(|part| match part.strip_suffix('*') {
+        Some(folder) => children(folder.as_ref()).filter(|file| has_code_ending(file)).collect(),
+        None => vec![part.into()],
+    })
 }
 
 fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
+/// A link may lead from one of a prefix's folders to another, but not out of it.
 fn site_packages(prefixes: &[PathBuf]) -> Vec<PathBuf> {
-    let libraries = prefixes.iter().flat_map(|prefix| children(&prefix.join("lib")));
-    let sites = libraries.flat_map(|library| library.join("site-packages").canonicalize());
-    sites.collect()
+    let inside = |prefix: &PathBuf| {
+        let sites =
+            children(&prefix.join("lib")).flat_map(|it| it.join("site-packages").canonicalize());
+        Vec::from_iter(sites.filter(|site| site.starts_with(prefix)))
+    };
+    prefixes.iter().flat_map(inside).collect()
 }
 
 fn sees_its_base(venv: &Path) -> bool {
@@ -90,4 +105,24 @@ fn around(folders: &Folders, script: &Path) -> Vec<PathBuf> {
         .filter(|entry| entry.depth() == 0 || entry.path_is_symlink())
         .map(|entry| entry.into_path())
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_class_path_is_read_in_each_spelling() {
+        let folder = tempfile::tempdir().unwrap();
+        let [archive, _] = ["a.jar", "notes"].map(|name| {
+            fs_err::write(folder.path().join(name), "").unwrap();
+            folder.path().join(name)
+        });
+        for option in ["-cp ", "--class-path="] {
+            let line = format!("java {option}/b.jar:{}/* a.Main", folder.path().display());
+            let spec =
+                Spec { command: line.split(' ').map(String::from).collect(), ..Spec::default() };
+            assert_eq!(Vec::from_iter(class_path(&spec)), [Path::new("/b.jar"), &archive]);
+        }
+    }
 }

@@ -12,15 +12,11 @@ use crate::line::wrapper_name;
 use crate::program::Finder;
 use crate::{Error, Found, Result, imports, text, tool};
 
-const PACKAGE_FILES: &[&str] = &[
-    "package.json",
-    "pyproject.toml",
-    "setup.py",
-    "requirements.txt",
-    "deno.json",
-    "Gemfile",
-    "composer.json",
-];
+const PACKAGE_FILES: &[&str] =
+    &["package.json", "pyproject.toml", "setup.py", "deno.json", "Gemfile", "composer.json"];
+
+/// Packages whose script runs another, as in `node node_modules/tsx/dist/cli.mjs server.ts`.
+const RUNNERS: [&str; 3] = ["tsx", "ts-node", "jiti"];
 
 pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
     let (program, arguments) =
@@ -51,13 +47,13 @@ pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
         arguments[at] = text(&found.entry)?;
         found.identity = arguments[at].clone();
         scripts.push(found.entry.clone());
-        // What follows a script is its own affair, but an unknown option's value may pass for one.
-        // An installed one may be a runner, as in `node node_modules/tsx/dist/cli.mjs server.ts`.
-        if found.entry.iter().any(|part| part == "node_modules") {
+        let is_in = |runner: &&str| found.identity.contains(&format!("/node_modules/{runner}/"));
+        if RUNNERS.iter().any(is_in) {
             scripts.extend(
                 code_among(&without_settings(&arguments[at + 1..]), false).into_iter().take(1),
             );
         } else if has_code_ending(&found.entry) {
+            // What follows a script is its own affair, but an unknown option's value may pass for one.
             others = code_among(&arguments[..at], false);
         }
     } else {
@@ -82,6 +78,11 @@ pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
             let own = scripts.iter().filter(|script| !is_system(script));
             found.code.extend(own.filter_map(|script| package_around(folders, script)));
         }
+    }
+    let is_installed =
+        |script: &PathBuf| found.runtimes.iter().any(|prefix| script.starts_with(prefix));
+    if matches!(subject, Some(Subject::Inline(_))) || scripts.iter().any(is_installed) {
+        found.code.extend(imports::interpreters_packages(&found));
     }
     found.code.extend(imports::places(folders, spec, &found, &scripts));
     found.code.extend(scripts.into_iter().chain(others));

@@ -174,11 +174,15 @@ fn what_an_interpreter_imports_from_elsewhere_is_pinned() {
     let pointers = format!("{}\n{}\n", world.path("project/src"), world.mkdir("private"));
     world.write(&format!("{}/served.pth", site.trim()), pointers);
     let (script, sibling) = (world.fixture("puppet.py"), world.write("code/sibling.py", "# is up"));
-    install_interpreter(&world, "conda");
+    let start = format!("#!{}", install_interpreter(&world, "conda"));
+    let stub =
+        world.executable("conda/bin/served", source(&world).replace("#!/usr/bin/python3", &start));
+    symlink(world.mkdir("private"), format!("{}/site-packages", world.mkdir("conda/lib/link")))
+        .unwrap();
     let installed = world.write("conda/lib/python3/site-packages/module.py", "# is up");
     let linked = world.write("ws/lib/index.js", "// is up");
     let runner = world.write(
-        "tool/node_modules/runner/cli.py",
+        "tool/node_modules/tsx/cli.py",
         "import runpy, sys; runpy.run_path(sys.argv.pop(), run_name='__main__')",
     );
     let search_path = format!("PYTHONPATH={}", world.path("project/src"));
@@ -189,7 +193,7 @@ fn what_an_interpreter_imports_from_elsewhere_is_pinned() {
             &editable,
         ),
         (&["--read", "code"], &[PYTHON, &script], &sibling),
-        (&[], &["conda/bin/python3", &script], &installed),
+        (&[], &[&stub], &installed),
         (&["--read", "ws"], &[PYTHON, &world.write("ws/app/server", source(&world))], &linked),
         (&["--read", "code"], &[PYTHON, &runner, &script], &script),
         (&["--read", "project"], &["venv/bin/python", "-m", "served"], &editable),
@@ -201,6 +205,10 @@ fn what_an_interpreter_imports_from_elsewhere_is_pinned() {
         tamper(file, "is Up", "is up");
         world.ok(&["remove", "p"]);
     }
+
+    world.add("p", &["--write", "code"], &[PYTHON, &script]);
+    assert_eq!(world.eval(&format!("write('{sibling}')")), "ok: None");
+    world.ok(&["verify", "p"]);
 }
 
 /// An interpreter under the home that needs the `lib` beside its `bin`, as those of nvm and pyenv do.
