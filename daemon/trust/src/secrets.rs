@@ -119,15 +119,21 @@ pub fn password_in(text: &str) -> Option<Range<usize>> {
 
 /// The settings of a connection string, which has several: `Server=db;Password=a b` or `host=db password='a b'`.
 fn settings(text: &str) -> impl Iterator<Item = (&str, Range<usize>)> {
-    let separator = if text.contains(';') { ';' } else { ' ' };
-    text.match_indices('=').filter(move |_| text.contains(separator)).filter_map(move |(at, _)| {
-        let name = text[..at].rsplit([';', ' ']).next()?;
-        let (start, rest) = (at + 1, &text[at + 1..]);
-        let (start, value) = match rest.chars().next()? {
-            quote @ ('\'' | '"') => (start + 1, rest[1..].split(quote).next()?),
-            _ => (start, rest.split(separator).next()?),
+    // A sentence has more words before its first `=` than `User Id` has.
+    let opening = text.split(['=', ';']).next().unwrap_or_default();
+    let is_list = text.contains([';', ' ']) && opening.split_whitespace().count() <= 2;
+    text.match_indices('=').filter(move |_| is_list).filter_map(|(at, _)| {
+        let name = text[..at].trim_end().rsplit([';', ' ']).next()?;
+        let before = text[..at].trim_end().strip_suffix(name)?.trim_end();
+        let has_semicolons = before.contains(';') || (before.is_empty() && text.contains(';'));
+        let rest = text[at + 1..].trim_start();
+        let (rest, end) = match rest.chars().next()? {
+            quote @ ('\'' | '"') => (&rest[1..], quote),
+            '{' => (&rest[1..], '}'),
+            _ => (rest, if has_semicolons { ';' } else { ' ' }),
         };
-        Some((name, start..start + value.len()))
+        let start = text.len() - rest.len();
+        Some((name, start..start + rest.split(end).next()?.len()))
     })
 }
 
