@@ -54,6 +54,17 @@ impl<'a> Pointer<'a> {
     }
 
     fn unkept(&self, context: &Context, plan: &Plan) -> Option<(ServerName, &'a Survey, String)> {
+        let is_unread = |it: &&&Survey| {
+            it.obstacle.is_some() && !it.problems.is_empty() && !it.bridges.is_empty()
+        };
+        if let (Some(survey), Some((_, draft))) =
+            (self.others.iter().find(is_unread), plan.new.first())
+        {
+            let (host, problem) = (survey.host.title, survey.obstacle.as_ref()?);
+            let why =
+                format!("{host} would be offered it, and what it has off is not known: {problem}");
+            return Some((draft.name.clone(), survey, why));
+        }
         let moved = plan.moved();
         let edited = self.edited.iter().map(|it| (*it, true));
         edited.chain(self.others.iter().map(|it| (*it, false))).find_map(|(survey, is_edited)| {

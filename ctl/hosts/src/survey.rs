@@ -32,7 +32,7 @@ impl Survey {
             survey.obstacle = Some(error.to_string());
             survey.problems.push(error);
             // Without all of its settings, nothing is known of what is turned off or denied.
-            survey.entries.clear();
+            survey.entries.retain(Entry::is_bridge);
         }
         survey.bridges = survey.entries.extract_if(.., |entry| entry.is_bridge()).collect();
         survey.obstacle = survey.obstacle.take().or_else(|| survey.find_obstacle());

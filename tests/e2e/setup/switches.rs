@@ -162,6 +162,21 @@ fn what_a_host_refuses_does_not_come_back_through_another() {
 }
 
 #[test]
+fn no_server_is_added_while_a_host_with_mcpctl_cannot_be_read() {
+    let world = World::new();
+    write_json(&world, CLAUDE, json!({}));
+    world.ok(&["setup", "--yes"]);
+    write_json(&world, CURSOR, db(&world, json!({})));
+    let setup = ["setup", "--host", "cursor", "--yes"];
+    world.write(".claude/settings.json", "{bad");
+    assert!(world.ok(&setup).contains("what it has off is not known"));
+    assert_eq!(world.json(&["list"]), json!([]));
+    world.write(".claude/settings.json", "{}");
+    world.ok(&setup);
+    assert_eq!(world.json(&["list"])[0]["name"], "db");
+}
+
+#[test]
 fn a_server_that_was_off_everywhere_is_still_off_in_its_host_once_enabled() {
     let world = World::new();
     write_json(&world, GEMINI, db(&world, json!({"disabled": true})));
