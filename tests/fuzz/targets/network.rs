@@ -147,7 +147,7 @@ fn own_endpoint(request: &[u8]) {
         assert!(url.as_ref().is_none_or(mcpctl_trust::Remote::is_loopback));
     }
     let message = str::from_utf8(&request[end..]).ok().and_then(|text| Message::parse(text).ok());
-    let _ = (headers::check_version(&head), headers::era(&head, message.as_ref()));
+    let _ = (headers::check_version(&head, None), headers::era(&head, message.as_ref()));
     if let Some(Message::Request { method, params, .. }) = message
         && TABLE.with(|table| headers::check_mirrors(&head, &method, &params, table)).is_ok()
     {

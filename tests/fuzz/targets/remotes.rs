@@ -16,6 +16,7 @@ mod answer;
 #[allow(dead_code)]
 #[path = "../../../daemon/remote/src/error.rs"]
 mod error;
+#[allow(dead_code)]
 #[path = "../../../daemon/packages/src/interpreter.rs"]
 mod interpreter;
 #[allow(dead_code)]
