@@ -52,7 +52,7 @@ fn many_servers(count: usize) -> io::Result<()> {
         megabytes([daemon]),
         megabytes(own_family(daemon))
     );
-    ["list", "tools", "block s1 --tool tool_9"]
+    ["list", "tools", "block s1 --tool medium"]
         .iter()
         .try_for_each(|line| report(world, "", 3, line))
 }
