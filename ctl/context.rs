@@ -78,9 +78,8 @@ impl Context {
     }
 
     /// The sandbox that servers get. A daemon may have found another than this process would.
-    pub fn confinement(&self) -> Result<Confinement, LaunchError> {
-        let status = self.tell_daemon(&Request::Status).ok().flatten();
-        let of_daemon = status.and_then(|status| status.confinement);
+    pub fn confinement(&self, status: Option<&Status>) -> Result<Confinement, LaunchError> {
+        let of_daemon = status.and_then(|status| status.confinement.clone());
         of_daemon.map_or_else(|| Confinement::of_machine(&self.folders), Ok)
     }
 

@@ -84,7 +84,7 @@ pub fn run(context: &Context, Args { apparmor_profile, format }: Args) -> Outcom
     let settings = context.folders.read_settings()?;
     let kernel = fs::read_to_string("/proc/sys/kernel/osrelease")?.trim().to_owned();
     let (abi, daemon) = (mcpctl_sandbox::landlock_abi(), context.tell_daemon(&Request::Status));
-    let confinement = context.confinement();
+    let confinement = context.confinement(daemon.as_ref().ok().and_then(Option::as_ref));
     let (tier, why) = match &confinement {
         Ok(found @ Confinement::Namespaces) => (found.name(), None),
         Ok(found @ Confinement::LandlockOnly(why)) => (found.name(), Some(why.clone())),

@@ -104,7 +104,7 @@ impl Row {
 pub fn run(context: &Context, Args { format }: Args) -> Outcome {
     let (names, strays) = context.folders.names()?;
     let status = context.tell_daemon(&Request::Status)?;
-    let confinement = context.confinement().map_err(trial::no_sandbox);
+    let confinement = context.confinement(status.as_ref()).map_err(trial::no_sandbox);
     let sandbox = confinement.as_ref().map_or("none", |found| found.name());
     let row = |name: ServerName| match context.folders.load(&name) {
         Ok(registration) => Row::of(context, registration, status.as_ref(), sandbox),

@@ -32,7 +32,7 @@ pub fn run(context: &Context, Args { name, format }: Args) -> Outcome {
         state::notes(&registration, running),
     );
     let is_local = spec.remote.is_none();
-    let found = context.confinement().ok();
+    let found = context.confinement(status.as_ref()).ok();
     let confinement = found.as_ref().filter(|_| is_local);
     let has_cgroups = status.as_ref().is_some_and(|status| status.has_cgroups);
     let limits =

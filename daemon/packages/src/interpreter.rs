@@ -152,6 +152,7 @@ mod tests {
             "perl -c -Mstrict -Ilib s",
             "/bin/python3.12 -I -X dev -Wignore::DeprecationWarning s -m a",
             "node --env-file=.env -r a --experimental-strip-types s",
+            "java -Xmx1g -ea -jar s",
         ] {
             assert_eq!(read(line).unwrap(), "script s", "{line}");
         }
@@ -168,7 +169,6 @@ mod tests {
         ] {
             assert_eq!(read(line).unwrap(), named, "{line}");
         }
-        assert_eq!(read("java -Xmx1g -ea -jar s.jar").unwrap(), "script s.jar");
         assert_eq!(read("server s"), None);
     }
 

@@ -49,9 +49,7 @@ pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
         scripts.push(found.entry.clone());
         let is_in = |runner: &&str| found.identity.contains(&format!("/node_modules/{runner}/"));
         if RUNNERS.iter().any(is_in) {
-            scripts.extend(
-                code_among(&without_settings(&arguments[at + 1..]), false).into_iter().take(1),
-            );
+            scripts.extend(server_among(&arguments[at + 1..], false));
         } else if has_code_ending(&found.entry) {
             // What follows a script is its own affair, but an unknown option's value may pass for one.
             others = code_among(&arguments[..at], false);
@@ -64,8 +62,7 @@ pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
             scripts.push(found.entry.clone());
         }
         // As in `tsx server.ts`, where the program alone does not tell one server from another.
-        let first =
-            code_among(&without_settings(&arguments), is_system(&found.entry)).into_iter().next();
+        let first = server_among(&arguments, is_system(&found.entry));
         identity.extend(first.as_deref().map(text).transpose()?);
         scripts.extend(first);
         found.identity = identity.join(" ");
@@ -96,6 +93,10 @@ fn code_among(arguments: &[String], with_programs: bool) -> Vec<PathBuf> {
     let files = named.filter(|path| path.is_absolute() && path.is_file());
     let code = files.filter(|path| has_code_ending(path) || (with_programs && is_code(path)));
     code.map(|path| paths::resolve(path).real).filter(|path| !is_system(path)).collect()
+}
+
+fn server_among(arguments: &[String], with_programs: bool) -> Option<PathBuf> {
+    code_among(&without_settings(arguments), with_programs).into_iter().next()
 }
 
 /// A file of settings may be code, and is pinned, but it is not the server.
