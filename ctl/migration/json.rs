@@ -4,10 +4,10 @@ use mcpctl_hosts::{Entry, Rule, Survey};
 use mcpctl_trust::ServerName;
 use serde_json::{Value, json};
 
+use super::edits::Edits;
+use super::host_profile::profile_name;
 use super::plan::Plan;
-use super::pointing::Edits;
 use super::report::renamed;
-use super::switches::profile_name;
 use crate::failure::Outcome;
 use crate::render;
 

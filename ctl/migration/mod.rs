@@ -1,12 +1,14 @@
 //! Moves servers out of the hosts' own files and into mcpctl, and back.
 
 mod arrival;
+mod edits;
+pub mod host_profile;
 mod json;
 mod plan;
 pub mod pointing;
 mod proposal;
 mod report;
-pub mod switches;
+mod switches;
 pub mod undo;
 pub mod units;
 
@@ -18,6 +20,7 @@ use mcpctl_hosts::{HOSTS, Host, Journal, Survey, User};
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::render::{count, say};
+use edits::Edits;
 use plan::{Moved, Plan};
 use pointing::Pointer;
 
@@ -82,17 +85,24 @@ pub fn run(context: &Context, user: &User, surveys: &[Survey], steps: Steps) -> 
                 format!("Run {} with this access, and make these changes?", count(number, "server"))
             }
         })?;
+        let early = if candidates.is_empty() {
+            Edits::default()
+        } else {
+            edits.safeguards(context, edited)
+        };
+        edits::apply(context, &early)?;
         arrival::try_and_register(context, candidates, &mut plan);
         pointer.hold_back(context, &mut plan);
-        let edits = pointer.edits(context, &plan, &plan.moved());
-        let pointed = pointing::apply(context, &edits);
+        let edits = pointer.edits(context, &plan, &plan.moved()).without(&early);
+        let pointed = edits::apply(context, &edits).and(early.drop_needless_rules(context));
         units.iter().for_each(units::Manager::set_up);
         report::left(context, &plan.left[shown..]);
         if steps.point {
             report::rules(context, &plan);
         }
         pointed?;
-        report::ending(context, &plan, &edits.files, steps.point);
+        let has_edited = !(early.files.is_empty() && edits.files.is_empty());
+        report::ending(context, &plan, has_edited, steps.point);
     }
 
     match surveys.iter().flat_map(|survey| &survey.problems).count() {

@@ -1,18 +1,17 @@
 //! Points the hosts at mcpctl, and takes out the entries that it stands in for.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use console::style;
 use mcpctl_hosts::{Bridge, Change, ENTRY, Entry, Survey};
 use mcpctl_trust::ServerName;
 
+use super::edits::Edits;
+use super::host_profile::{self, OPTION, is_written, profile_name};
 use super::plan::{Moved, Plan};
-use super::switches::{self, Switches};
-use super::{journal, short};
+use super::switches::Switches;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::render::access::listed;
-use crate::render::say;
 
 pub struct Pointer<'a> {
     edited: Vec<&'a Survey>,
@@ -20,18 +19,6 @@ pub struct Pointer<'a> {
     others: Vec<&'a Survey>,
     /// Without its arguments.
     bridge: Bridge,
-}
-
-#[derive(Default)]
-pub struct Edits<'a> {
-    pub files: Vec<Change<'a>>,
-    pub profiles: Vec<Switches<'a>>,
-}
-
-impl Edits<'_> {
-    pub fn is_empty(&self) -> bool {
-        self.files.is_empty() && self.profiles.is_empty()
-    }
 }
 
 impl<'a> Pointer<'a> {
@@ -89,19 +76,18 @@ impl<'a> Pointer<'a> {
         Moved { name, .. }: &Moved,
         is_edited: bool,
     ) -> Option<String> {
-        let (survey, own) = (switches.survey, switches::profile_name(switches.survey.host));
-        let is_ours = switches::is_written(context, survey.host)
-            || !context.folders.profile_file(&own).exists();
+        let (survey, own) = (switches.survey, profile_name(switches.survey.host));
+        let is_ours =
+            is_written(context, survey.host) || !context.folders.profile_file(&own).exists();
         survey.bridges.iter().find_map(|bridge| {
-            let (profile, off) =
-                (bridge.option(switches::OPTION), switches.unheeded(context, name, bridge));
+            let (profile, off) = (bridge.option(OPTION), switches.unheeded(context, name, bridge));
             let names_own = profile == Some(own.as_str()) || self.can_replace(survey, bridge);
             let cure = match profile {
                 _ if off.is_empty() || (is_edited && is_ours && names_own) => return None,
                 Some(profile) => {
                     format!("run `mcpctl profile set {profile} --deny {}`", off.join(" --deny "))
                 }
-                None if is_edited => format!("give it `{} {own}`", switches::OPTION),
+                None if is_edited => format!("give it `{} {own}`", OPTION),
                 None => "run `mcpctl setup`, or give it a profile that denies that".into(),
             };
             let (host, off, place) = (survey.host.title, listed(off), &bridge.place);
@@ -117,7 +103,7 @@ impl<'a> Pointer<'a> {
             true => bridge.project.is_none(),
             false => !survey.host.starts_in_project(),
         };
-        is_ours && bridge.option(switches::OPTION).is_none() && bridge.is_plain(&self.bridge)
+        is_ours && bridge.option(OPTION).is_none() && bridge.is_plain(&self.bridge)
     }
 
     /// A host's own files come first, so that it has mcpctl before a project loses a server.
@@ -125,8 +111,7 @@ impl<'a> Pointer<'a> {
         let mut edits = Edits::default();
         for survey in &self.edited {
             let mut switches = Switches::of(context, survey, plan, moved);
-            let has_profile =
-                !switches.off.is_empty() || switches::is_written(context, survey.host);
+            let has_profile = !switches.off.is_empty() || is_written(context, survey.host);
             let leaving = moved.iter().map(|it| it.entry).filter(|it| it.host.id == survey.host.id);
             let mut files = Vec::from_iter(&survey.files);
             for entry in leaving.clone().chain(&survey.bridges) {
@@ -136,11 +121,10 @@ impl<'a> Pointer<'a> {
                 let remove = leaving.clone().filter(|entry| entry.place.file == *file).collect();
                 edits.files.push(self.change(survey, file, remove, has_profile));
             }
-            let profile = switches::profile_name(survey.host);
-            switches.off.retain(|rule, _| !switches::denies(context, profile.as_str(), rule));
+            switches.off.retain(|rule, _| !host_profile::denies(switches.profile.as_ref(), rule));
             edits.profiles.extend((!switches.off.is_empty()).then_some(switches));
         }
-        edits.files.retain(|it| it.add.is_some() || !it.remove.is_empty() || !it.repair.is_empty());
+        edits.files.retain(|change| !change.is_empty());
         edits
     }
 
@@ -170,8 +154,7 @@ impl<'a> Pointer<'a> {
                 arguments = line[1..].to_vec();
             }
             if has_profile {
-                arguments
-                    .extend([switches::OPTION.into(), switches::profile_name(host).to_string()]);
+                arguments.extend([OPTION.into(), profile_name(host).to_string()]);
             }
             Bridge { arguments, ..self.bridge.clone() }
         });
@@ -195,44 +178,4 @@ pub fn program() -> Outcome<String> {
         |path: &PathBuf| path.is_absolute() && path.canonicalize().is_ok_and(|it| it == real);
     let path = which::which(ENTRY).ok().filter(is_this).unwrap_or(real);
     path.into_os_string().into_string().map_err(|_| Failure::new("the path of mcpctl is not UTF-8"))
-}
-
-/// After a failure, that host's other files stay as they are, and the other hosts go on.
-pub fn apply(context: &Context, edits: &Edits) -> Outcome {
-    let _turn = context.folders.writer()?;
-    let mut failed = Vec::new();
-    for switches in &edits.profiles {
-        if let Err(failure) = switches.save(context).and_then(|()| context.apply()) {
-            failure.report();
-            failed.push(switches.survey.host.title);
-        }
-    }
-    for change in &edits.files {
-        if failed.contains(&change.host.title) {
-            continue;
-        }
-        match journal(context).apply(change) {
-            Ok(()) => {
-                say!("{} {}", style("Edited").green().bold(), short(context, change.file.display()))
-            }
-            Err(error) => {
-                Failure::from(error).report();
-                failed.push(change.host.title);
-            }
-        }
-    }
-    if failed.is_empty() {
-        return Ok(());
-    }
-    Err(Failure::new(format!("not all was changed for {}", failed.join(" and ")))
-        .hint("correct what is shown above, and run this again"))
-}
-
-/// Whether others may get this file through a repository.
-pub fn is_shared(change: &Change) -> bool {
-    let in_repository = |project: &Path| {
-        change.file.starts_with(project) && project.ancestors().any(|it| it.join(".git").exists())
-    };
-    let entries = change.remove.iter().chain(change.repair.iter().map(|(entry, _)| entry));
-    entries.filter_map(|entry| entry.project.as_deref()).any(in_repository)
 }

@@ -1,14 +1,15 @@
 //! The plan and its outcome, as users see them. No file's text is shown, since it may hold tokens.
 
 use console::style;
-use mcpctl_hosts::{Change, ENTRY, Entry, Rule, Survey};
+use mcpctl_hosts::{ENTRY, Entry, Rule, Survey};
 use mcpctl_protocol::names::{self, Claim};
 use mcpctl_trust::{ServerName, Spec};
 
+use super::edits::{self, Edits};
+use super::host_profile;
 use super::plan::{Left, Moved, Plan, Sources};
-use super::pointing::Edits;
-use super::switches::{self, Switches};
-use super::{journal, pointing, short};
+use super::switches::Switches;
+use super::{journal, short};
 use crate::context::Context;
 use crate::render::access::{self, field};
 use crate::render::{count, say, visible, visible_lines, wrapped};
@@ -34,7 +35,7 @@ pub fn hosts(context: &Context, surveys: &[Survey]) {
             let lead = format!("  {} ", style("warning:").yellow().bold());
             wrapped(&lead, &short(context, problem));
         }
-        if survey.bridges.iter().any(switches::has_users_profile) {
+        if survey.bridges.iter().any(host_profile::has_users_profile) {
             say!("  It has a profile, which must allow the servers that move.");
         }
         if survey.host.has_unread_switches() && !survey.entries.is_empty() {
@@ -114,7 +115,7 @@ pub fn changes(context: &Context, edits: &Edits, units: bool) {
             let (name, program) = (visible(&entry.name), short(context, program));
             say!("    {} {name}: its program becomes {program}", style("~").yellow());
         }
-        if pointing::is_shared(change) {
+        if edits::is_shared(change) {
             say!("    This is in a repository: commit it only if all who share it use mcpctl.");
         }
     }
@@ -127,8 +128,8 @@ pub fn changes(context: &Context, edits: &Edits, units: bool) {
     }
 }
 
-fn profile(context: &Context, Switches { survey, off }: &Switches) {
-    let (name, host) = (switches::profile_name(survey.host), survey.host.title);
+fn profile(context: &Context, Switches { survey, off, .. }: &Switches) {
+    let (name, host) = (host_profile::profile_name(survey.host), survey.host.title);
     say!("  The profile {name} keeps off what is off in {host}");
     for (server, project) in off.keys() {
         let place = project.as_ref().map(|it| format!(" in {}", short(context, it.display())));
@@ -161,12 +162,12 @@ pub fn rules(context: &Context, plan: &Plan) {
     }
 }
 
-pub fn ending(context: &Context, plan: &Plan, changes: &[Change], pointed: bool) {
+pub fn ending(context: &Context, plan: &Plan, has_edited: bool, pointed: bool) {
     say!();
     if !pointed {
         let imported = count(plan.imported, "server");
         say!("Imported {imported}. `mcpctl install HOST` points a host at mcpctl.");
-    } else if !changes.is_empty() {
+    } else if has_edited {
         say!("Restart your hosts. `mcpctl why NAME` shows what a server was refused.");
         let backups = short(context, journal(context).0.display());
         say!("`mcpctl setup --undo` restores their files. The backups, with any tokens that");

@@ -6,7 +6,7 @@ use console::style;
 use mcpctl_hosts::{Change, ENTRY, HOSTS, Host, Rule, Survey, Undone, User};
 
 use super::units::Manager;
-use super::{is_among, journal, short, switches};
+use super::{host_profile, is_among, journal, short};
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::render::{self, say, visible};
@@ -36,13 +36,13 @@ pub fn run(context: &Context, user: &User, named: &[&'static Host], dry_run: boo
             outcome = remove_bridges(context, survey, dry_run).inspect(show_all);
         }
         let removed = outcome.map_err(Failure::from).and_then(|_| match dry_run {
-            true => Ok(switches::is_written(context, host)),
-            false => switches::remove(context, host, user),
+            true => Ok(host_profile::is_written(context, host)),
+            false => host_profile::remove(context, host, user),
         });
         match removed {
             Ok(true) => {
                 changed = true;
-                say!("{removal} the profile {}", switches::profile_name(host));
+                say!("{removal} the profile {}", host_profile::profile_name(host));
             }
             Ok(false) => {}
             Err(failure) => {

@@ -8,7 +8,7 @@ use mcpctl_protocol::names::DEFAULT_MAX;
 use super::Check;
 use crate::context::Context;
 use crate::failure::Failure;
-use crate::migration::{self, pointing, switches};
+use crate::migration::{self, host_profile, pointing};
 use crate::render::{access, state};
 
 pub fn all(context: &Context, user: &User) -> Vec<Check> {
@@ -61,7 +61,7 @@ fn of_host(context: &Context, survey: &Survey, tools: usize) -> Vec<Check> {
             format!("`mcpctl setup --host {}` moves them, or says why not", host.id),
         ));
     }
-    let has_profile = survey.bridges.iter().any(switches::has_users_profile);
+    let has_profile = survey.bridges.iter().any(host_profile::has_users_profile);
     if let Some(limit) = host.max_tools.filter(|limit| tools > *limit && !has_profile) {
         let found = format!("it takes {limit} tools, and mcpctl offers {tools}");
         checks.push(Check::warn(title, found, "give it a profile: see `mcpctl profile --help`"));
@@ -73,7 +73,7 @@ fn of_host(context: &Context, survey: &Survey, tools: usize) -> Vec<Check> {
 }
 
 fn unusable_profile(context: &Context, bridge: &Entry) -> Option<Failure> {
-    let name = bridge.option(switches::OPTION)?.parse().map_err(Failure::new);
+    let name = bridge.option(host_profile::OPTION)?.parse().map_err(Failure::new);
     name.and_then(|name| crate::toolset::profile(&context.folders, &name)).err()
 }
 

@@ -11,10 +11,11 @@ use serde_json::{Value, json};
 use crate::job::puppet::PYTHON;
 use crate::support::{Era, Host, World};
 
+pub const GEMINI: &str = ".gemini/settings.json";
 const TOKEN: &str = "not-a-real-token";
 
 /// An entry that runs the puppet, with `more` added to it.
-fn puppet(world: &World, more: Value) -> Value {
+pub fn puppet(world: &World, more: Value) -> Value {
     let mut entry = json!({"command": PYTHON, "args": [world.fixture("puppet.py")]});
     entry.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     entry
@@ -34,7 +35,7 @@ fn keys(object: &Value) -> Vec<&str> {
 }
 
 /// What a host in `folder` is offered through the entry for mcpctl in `file`.
-fn offered(world: &World, file: &str, folder: &str) -> Vec<String> {
+pub fn offered(world: &World, file: &str, folder: &str) -> Vec<String> {
     let entry = &read_json(world, file)["mcpServers"]["mcpctl"];
     let mut bridge = world.program(entry["command"].as_str().unwrap());
     bridge.args(entry["args"].as_array().unwrap().iter().map(|it| it.as_str().unwrap()));

@@ -2,13 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{keys, offered, puppet, read_json, write_json};
-use crate::job::puppet::{has, lacks};
+use super::{GEMINI, keys, offered, puppet, read_json, write_json};
+use crate::job::puppet::{PYTHON, has, lacks};
 use crate::support::{Ran, World};
 
 const CLAUDE: &str = ".claude.json";
 const CURSOR: &str = ".cursor/mcp.json";
-const GEMINI: &str = ".gemini/settings.json";
 
 /// A file's text with one server, `db`.
 fn db(world: &World, more: Value) -> Value {
@@ -80,6 +79,18 @@ fn a_profile_keeps_them_off_until_undo() {
     has(world.ok(&["setup", "--undo"]), "settings.json:4: mcp__mcpctl__db__run");
     assert_eq!([CLAUDE, GEMINI].map(|file| world.read(file)), before);
     assert_eq!(world.sh("ls .config/mcpctl/profiles"), "default.toml\n");
+}
+
+#[test]
+fn a_server_that_fails_to_arrive_leaves_no_rule() {
+    let world = World::new();
+    let broken = |more| json!({"mcpServers": {"db": {"command": "/bin/false", "disabled": more}}});
+    write_json(&world, CLAUDE, broken(false));
+    write_json(&world, GEMINI, broken(true));
+    world.ok(&["install", "gemini", "--yes"]);
+    has(world.ok(&["setup", "--yes"]), "The profile setup-gemini keeps off");
+    world.add("db", &[], &[PYTHON, &world.fixture("puppet.py")]);
+    assert_eq!(offered(&world, GEMINI, "site"), ["db__run"]);
 }
 
 #[test]

@@ -29,6 +29,12 @@ pub struct Change<'a> {
     pub repair: Vec<(&'a Entry, String)>,
 }
 
+impl Change<'_> {
+    pub fn is_empty(&self) -> bool {
+        self.add.is_none() && self.remove.is_empty() && self.repair.is_empty()
+    }
+}
+
 pub(crate) enum Edit<'a> {
     Remove(&'a [String]),
     Add(&'a Host, &'a Bridge),
