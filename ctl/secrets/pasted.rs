@@ -38,25 +38,36 @@ pub fn take_from_arguments(command: &mut [String], found: &mut Values) -> Outcom
     }
     let (before, mut option) = (found.len(), String::new());
     for argument in arguments {
-        take_json(argument, found);
-        let (name, offset) =
-            match argument.split_once('=').filter(|(name, _)| !name.contains(['/', ':', ' '])) {
-                Some((name, _)) => (name.to_owned(), name.len() + 1),
-                None if argument.starts_with('-') => (String::new(), 0),
-                None => (option, 0),
-            };
-        option =
-            if argument.starts_with('-') && offset == 0 { argument.clone() } else { String::new() };
-        if secrets::is_secret(&name, &argument[offset..]) {
-            let reference = keep(found, &name, &argument[offset..]);
-            argument.replace_range(offset.., &reference);
-        } else {
-            let mut value = argument.split_off(offset);
-            take_parts(&mut value, "URL", found);
-            argument.push_str(&value);
-        }
+        let next = if is_bare_option(argument) { argument.clone() } else { String::new() };
+        take_from_argument(&std::mem::replace(&mut option, next), argument, found);
     }
     Ok(found.len() > before)
+}
+
+fn is_bare_option(word: &str) -> bool {
+    word.starts_with('-') && !word.contains('=')
+}
+
+/// `option` is the word before it, if this may be its value.
+fn take_from_argument(option: &str, argument: &mut String, found: &mut Values) {
+    take_json(argument, found);
+    let is_option = argument.starts_with('-');
+    let (name, offset) = match argument.split_once('=') {
+        _ if !is_option && secrets::is_secret(option, argument) => (option, 0),
+        Some((name, _)) if !name.contains(['/', ':', ' ']) => (name, name.len() + 1),
+        _ => ("", 0),
+    };
+    let name = name.to_owned();
+    let mut value = argument.split_off(offset);
+    if secrets::is_secret(&name, &value) {
+        value = keep(found, &name, &value);
+    }
+    take_parts(&mut value, "URL", found);
+    argument.push_str(&value);
+    // What looked like a variable may be the first setting of a connection string.
+    if !is_option {
+        take_parts(argument, "URL", found);
+    }
 }
 
 /// Some servers take their settings as JSON. If a token is among them, all of it becomes a secret.
@@ -122,6 +133,18 @@ mod tests {
         assert!(take_from_arguments(&mut command, &mut found).unwrap());
         assert_eq!(command[1..], ["--config=${secret:SETTINGS}", r#"{"depth":"3"}"#]);
         assert_eq!(found["SETTINGS"], settings);
+    }
+
+    #[test]
+    fn an_equals_sign_does_not_hide_a_secret() {
+        let odbc = "Driver={ODBC Driver 18 for SQL Server};PWD=";
+        let mut command =
+            ["./server", "--api-key", "a2V5==", "--conn", &format!("{odbc}b")].map(String::from);
+        take_from_arguments(&mut command, &mut Values::new()).unwrap();
+        assert_eq!(
+            command[2..],
+            ["${secret:API_KEY}", "--conn", &format!("{odbc}${{secret:PWD}}")]
+        );
     }
 
     #[test]

@@ -9,11 +9,8 @@ const OPENING: &str = "${secret:";
 const WORDS: &[&str] = &[
     "TOKEN",
     "SECRET",
-    "PASSWORD",
-    "PASSWD",
     "PASS",
     "PWD",
-    "PGPASSWORD",
     "APIKEY",
     "KEY",
     "PAT",
@@ -22,9 +19,12 @@ const WORDS: &[&str] = &[
     "AUTHORIZATION",
     "COOKIE",
 ];
+/// Also as the end of a word, as in `PGPASSWORD`.
+const PASSWORDS: &[&str] = &["PASSWORD", "PASSWD", "PASSPHRASE"];
 /// With one of these at its end, a name is about a secret and does not hold one.
 const ABOUT: &[&str] = &[
-    "FILE", "PATH", "DIR", "URL", "URI", "ID", "TYPE", "MODE", "METHOD", "NAME", "LIMIT", "ENABLED",
+    "FILE", "PATH", "DIR", "URL", "URI", "ID", "TYPE", "MODE", "METHOD", "NAME", "LIMIT",
+    "ENABLED", "PREFIX", "BUDGET",
 ];
 const PREFIXES: &[&str] = &[
     "ghp_",
@@ -44,6 +44,7 @@ const PREFIXES: &[&str] = &[
     "Bearer ",
 ];
 const SHORTEST_PREFIXED: usize = 20;
+const SEPARATORS: [char; 3] = [';', ' ', ','];
 
 pub fn reference(key: &str) -> String {
     format!("{OPENING}{key}}}")
@@ -79,12 +80,15 @@ pub fn is_secret(name: &str, value: &str) -> bool {
     });
     let name = camel_case_apart.flatten().collect::<String>().to_ascii_uppercase();
     let words: Vec<&str> = name.split(['_', '-']).collect();
-    let is_named = words.iter().any(|word| WORDS.contains(word))
+    let is_password = |word: &&str| PASSWORDS.iter().any(|end| word.ends_with(end));
+    let is_named = words.iter().any(|word| WORDS.contains(word) || is_password(word))
         && !words.last().is_some_and(|last| ABOUT.contains(last));
     let is_setting = value.is_empty()
-        || (value.starts_with(['/', '~']) && !is_base64(value))
+        || (value.starts_with(['/', '~'])
+            && !is_base64(value)
+            && !words.last().is_some_and(is_password))
         || value.contains("${")
-        || ["true", "false", "none", "0", "1"].contains(&value);
+        || ["true", "false", "none", "oauth", "0", "1"].contains(&value);
     let has_prefix = value.len() >= SHORTEST_PREFIXED
         // A URL's user ends at the colon of a reference.
         && !value.contains(OPENING.trim_end_matches(':'))
@@ -100,12 +104,20 @@ fn is_base64(value: &str) -> bool {
         && count(u8::is_ascii_uppercase) >= value.len() / 5
 }
 
-/// What stands before the `@` in each URL of `text`, and where.
+/// What stands before the `@` in each URL of `text`, or in Go's `user:password@tcp(host)`, and where.
 fn logins(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    text.match_indices("://").filter_map(|(at, mark)| {
+    let in_urls = text.match_indices("://").filter_map(|(at, mark)| {
         let start = at + mark.len();
-        Some((start, text[start..].split(['/', '?', '#']).next()?.rsplit_once('@')?.0))
-    })
+        let authority = text[start..].split(['/', '?', '#']).next()?;
+        let login = authority.rsplit_once('@').or_else(|| {
+            // What is no port is the start of a password that was not escaped.
+            let (_, port) = authority.rsplit_once(':').filter(|_| !authority.starts_with('['))?;
+            text[start..].split_once('@').filter(|_| !port.bytes().all(|it| it.is_ascii_digit()))
+        });
+        Some((start, login?.0))
+    });
+    let of_go = ["@tcp(", "@unix("].into_iter().filter_map(|mark| text.rsplit_once(mark));
+    in_urls.chain(of_go.filter(|(login, _)| !login.contains("://")).map(|(login, _)| (0, login)))
 }
 
 /// Where a URL in `text` has its password.
@@ -117,24 +129,40 @@ pub fn password_in(text: &str) -> Option<Range<usize>> {
     })
 }
 
-/// The settings of a connection string, which has several: `Server=db;Password=a b` or `host=db password='a b'`.
+/// The settings of a connection string, which has several: `Server=db;Password=a b`,
+/// `host=db password='a b'` or `db:6379,password=a`.
 fn settings(text: &str) -> impl Iterator<Item = (&str, Range<usize>)> {
     // A sentence has more words before its first `=` than `User Id` has.
     let opening = text.split(['=', ';']).next().unwrap_or_default();
-    let is_list = text.contains([';', ' ']) && opening.split_whitespace().count() <= 2;
+    let is_list = text.contains(SEPARATORS) && opening.split_whitespace().count() <= 2;
     text.match_indices('=').filter(move |_| is_list).filter_map(|(at, _)| {
-        let name = text[..at].trim_end().rsplit([';', ' ']).next()?;
+        let name = text[..at].trim_end().rsplit(SEPARATORS).next()?;
         let before = text[..at].trim_end().strip_suffix(name)?.trim_end();
         let has_semicolons = before.contains(';') || (before.is_empty() && text.contains(';'));
         let rest = text[at + 1..].trim_start();
-        let (rest, end) = match rest.chars().next()? {
-            quote @ ('\'' | '"') => (&rest[1..], quote),
-            '{' => (&rest[1..], '}'),
-            _ => (rest, if has_semicolons { ';' } else { ' ' }),
+        let (rest, length) = match rest.chars().next()? {
+            quote @ ('\'' | '"') => (&rest[1..], closing(&rest[1..], quote)),
+            '{' => (&rest[1..], closing(&rest[1..], '}')),
+            _ if has_semicolons => (rest, rest.find(';')),
+            _ => (rest, rest.find(if before.ends_with(',') { ',' } else { ' ' })),
         };
         let start = text.len() - rest.len();
-        Some((name, start..start + rest.split(end).next()?.len()))
+        Some((name, start..start + length.unwrap_or(rest.len())))
     })
+}
+
+/// The first `mark` that is neither doubled nor, as PostgreSQL has it, after a backslash.
+fn closing(text: &str, mark: char) -> Option<usize> {
+    let mut chars = text.char_indices().peekable();
+    loop {
+        match chars.next()? {
+            (_, '\\') if mark == '\'' => drop(chars.next()),
+            (at, each) if each == mark && chars.next_if(|it| it.1 == mark).is_none() => {
+                return Some(at);
+            }
+            _ => {}
+        }
+    }
 }
 
 /// The name and place of a token that is an HTTP header's value, a URL's user or parameter, or a

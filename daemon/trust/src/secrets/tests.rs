@@ -8,6 +8,8 @@ fn tokens_are_told_from_settings() {
         ("DB_PASS", "x"),
         ("MYSQL_PWD", "x"),
         ("exaApiKey", "x"),
+        ("PGPASSWORD", "/x"),
+        ("--passphrase", "x"),
         ("", "ghp_0123456789abcdef"),
         ("KEY", "/ABCDEFghijklmnopqrstuvwxyz0+12="),
     ] {
@@ -22,6 +24,9 @@ fn tokens_are_told_from_settings() {
         ("SSH_KEY", "/HOME/ME/KEYS"),
         ("SSH_KEY", "/HOME/ME/DOCUMENTS/KEYS/PRODUCTION.PEM"),
         ("AUTH", "false"),
+        ("--auth", "oauth"),
+        ("--key-prefix", "app"),
+        ("PASSWORD_STORE", "/x"),
         ("TOKEN", ""),
         ("TOKEN", "${OTHER}"),
         ("", "Bearer ${secret:SOME_TOKEN}"),
@@ -37,9 +42,22 @@ fn tokens_are_told_from_settings() {
 fn a_password_may_hold_an_at_sign() {
     let url = "--db=postgres://me:p@ss@host:5432/db?x=a:b@c";
     assert_eq!(&url[password_in(url).unwrap()], "p@ss");
-    for url in
-        ["x://host:1/a:b@c", "x://me:@host", "x://me:${secret:A}@host", "x://${secret:A}@host"]
-    {
+    for (text, password) in [
+        ("x://me:a#b@db/x", "a#b"),
+        ("x://me:a/b@db/x@y", "a/b"),
+        ("me:a@b@tcp(db:3306)/x", "a@b"),
+        ("mysql://me:a@tcp(db:3306)/x", "a"),
+    ] {
+        assert_eq!(&text[password_in(text).unwrap()], password);
+    }
+    for url in [
+        "x://host:1/a:b@c",
+        "x://[::a]/b@c",
+        "x://me:@host",
+        "x://me:${secret:A}@host",
+        "x://${secret:A}@host",
+        "me:${secret:A}@tcp(db)",
+    ] {
         assert_eq!(password_in(url), None, "{url}");
     }
 }
@@ -64,6 +82,11 @@ fn a_token_is_found_in_a_header_a_user_or_a_parameter() {
         ("Driver=x;PWD={a;b};UID=c", Some(("PWD", "a;b"))),
         ("Driver=x;PWD={${secret:A}};UID=c", None),
         ("host=db password = a;b user=c", Some(("password", "a;b"))),
+        ("db:6379,password=a b,ssl=true", Some(("password", "a b"))),
+        ("host=db password=a,b user=c", Some(("password", "a,b"))),
+        (r#"Server=db;Password="a""b\";UID=c"#, Some(("Password", r#"a""b\"#))),
+        ("Driver=x;PWD={a}}b};UID=c", Some(("PWD", "a}}b"))),
+        (r"host=db sslpassword='a\'b' user=c", Some(("sslpassword", r"a\'b"))),
         ("select * from t where key=5 and x=2", None),
         ("host=db password=${secret:A} sslkey=/k", None),
         ("https://me@host/?token=${secret:A}", None),
