@@ -7,7 +7,7 @@ use mcpctl_trust::{Access, Spec};
 
 use crate::Found;
 use crate::arguments::has_code_ending;
-use crate::interpreter::CLASS_PATH;
+use crate::interpreter::search_paths;
 use crate::local::upwards;
 
 const SEARCH_PATHS: [&str; 5] = ["PYTHONPATH", "NODE_PATH", "CLASSPATH", "RUBYLIB", "PERL5LIB"];
@@ -42,10 +42,7 @@ pub(crate) fn interpreters_packages(found: &Found) -> Vec<PathBuf> {
 }
 
 fn class_path(spec: &Spec) -> impl Iterator<Item = PathBuf> {
-    let words = spec.command.iter().flat_map(|word| word.splitn(2, '='));
-    let pairs = words.clone().zip(words.skip(1));
-    let lists = pairs.filter(|(option, _)| CLASS_PATH.split(' ').any(|it| it == *option));
-    lists.flat_map(|(_, list)| parts(list))
+    search_paths(&spec.command).flat_map(parts)
 }
 
 /// To Java, `folder/*` is each archive in it.
@@ -57,8 +54,9 @@ fn parts(search_path: &str) -> impl Iterator<Item = PathBuf> {
     })
 }
 
+/// What cannot be listed cannot be loaded either.
 fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+    mcpctl_store::children(folder).into_iter().flatten()
 }
 
 /// A link may lead from one of a prefix's folders to another, but not out of it.
@@ -118,7 +116,7 @@ mod tests {
             fs_err::write(folder.path().join(name), "").unwrap();
             folder.path().join(name)
         });
-        for option in ["-cp ", "--class-path="] {
+        for option in ["-cp ", "--class-path=", "-p "] {
             let line = format!("java {option}/b.jar:{}/* a.Main", folder.path().display());
             let spec =
                 Spec { command: line.split(' ').map(String::from).collect(), ..Spec::default() };

@@ -9,14 +9,25 @@ struct Syntax {
     inline: &'static str,
     /// Options whose value is not the script.
     valued: &'static str,
+    /// Those whose value lists places to load code from.
+    search: &'static str,
     verbs: &'static str,
+    /// Whether the first plain word names a class, unless it is a source file or follows a verb.
+    has_classes: bool,
     /// Whether `-ab` means `-a -b`.
     clusters: bool,
 }
 
-pub(crate) const CLASS_PATH: &str = "-cp -classpath --class-path";
 const SHELLS: &str = "sh bash dash zsh ksh fish";
-const PLAIN: Syntax = Syntax { names: "", inline: "", valued: "", verbs: "", clusters: true };
+const PLAIN: Syntax = Syntax {
+    names: "",
+    inline: "",
+    valued: "",
+    search: "",
+    verbs: "",
+    has_classes: false,
+    clusters: true,
+};
 const INTERPRETERS: &[Syntax] = &[
     Syntax { names: "python pypy", inline: "-c -m", valued: "-W -X", ..PLAIN },
     Syntax {
@@ -28,7 +39,8 @@ const INTERPRETERS: &[Syntax] = &[
     Syntax {
         names: "node nodejs",
         inline: "-e --eval -p --print",
-        valued: "-r --require --import --loader --experimental-loader --env-file -C --conditions",
+        valued: "-r --require --import --loader --experimental-loader --env-file \
+            --env-file-if-exists -C --conditions --disable-warning --dns-result-order --title",
         ..PLAIN
     },
     Syntax {
@@ -52,9 +64,11 @@ const INTERPRETERS: &[Syntax] = &[
     Syntax {
         names: "java",
         inline: "-m --module",
-        valued: "-cp -classpath --class-path -p --module-path --add-opens --add-modules",
+        valued: "--add-opens --add-modules",
+        search: "-cp -classpath --class-path -p --module-path",
+        verbs: "-jar",
+        has_classes: true,
         clusters: false,
-        ..PLAIN
     },
     Syntax { names: "dotnet", valued: "-c", verbs: "run exec", clusters: false, ..PLAIN },
 ];
@@ -71,10 +85,14 @@ pub(crate) fn is_interpreter(program: &Path) -> bool {
     syntax_of(program).is_some()
 }
 
+pub(crate) fn is_shell(program: &Path) -> bool {
+    syntax_of(program).is_some_and(|syntax| syntax.names == SHELLS)
+}
+
 /// Whether the command gives a shell a text to run, and no script.
 pub fn is_shell_line(command: &[String]) -> bool {
     let Some((program, arguments)) = command.split_first() else { return false };
-    syntax_of(program.as_ref()).is_some_and(|syntax| syntax.names == SHELLS)
+    is_shell(program.as_ref())
         && matches!(subject(program.as_ref(), arguments), Some(Subject::Inline(_)))
 }
 
@@ -91,7 +109,7 @@ pub(crate) fn subject(program: &Path, arguments: &[String]) -> Option<Subject> {
                 }
             }
             None if word.starts_with('-') || has(syntax.verbs, word) => at += 1,
-            None if syntax.names == "java" && is_class(word, &arguments[..at]) => {
+            None if syntax.is_class(word, &arguments[..at]) => {
                 return Some(Subject::Inline(at + 1));
             }
             None => return Some(Subject::Script(at)),
@@ -100,8 +118,12 @@ pub(crate) fn subject(program: &Path, arguments: &[String]) -> Option<Subject> {
     Some(Subject::Inline(at.min(arguments.len())))
 }
 
-fn is_class(word: &str, before: &[String]) -> bool {
-    !word.ends_with(".java") && !before.iter().any(|option| option == "-jar")
+/// The values of the options that list places to load code from.
+pub(crate) fn search_paths(command: &[String]) -> impl Iterator<Item = &str> {
+    let options = command.first().and_then(|it| syntax_of(it.as_ref())).map_or("", |it| it.search);
+    let words = command.iter().flat_map(|word| word.splitn(2, '='));
+    let pairs = words.clone().zip(words.skip(1));
+    pairs.filter(move |(option, _)| has(options, option)).map(|(_, list)| list)
 }
 
 fn syntax_of(program: &Path) -> Option<&'static Syntax> {
@@ -115,9 +137,14 @@ fn has(list: &str, word: &str) -> bool {
 }
 
 impl Syntax {
+    fn is_class(&self, word: &str, before: &[String]) -> bool {
+        self.has_classes && !word.ends_with(".java") && !before.iter().any(|it| has(self.verbs, it))
+    }
+
     /// The option in this word that takes a value, and whether the word holds that too.
     fn option_in(&self, word: &str) -> Option<(String, bool)> {
-        let is_known = |option: &str| has(self.inline, option) || has(self.valued, option);
+        let is_known =
+            |option: &str| [self.inline, self.valued, self.search].iter().any(|it| has(it, option));
         let name = word.split('=').next().unwrap_or(word);
         if is_known(name) {
             return Some((name.into(), name != word));
@@ -152,6 +179,7 @@ mod tests {
             "perl -c -Mstrict -Ilib s",
             "/bin/python3.12 -I -X dev -Wignore::DeprecationWarning s -m a",
             "node --env-file=.env -r a --experimental-strip-types s",
+            "node --disable-warning DEP0040 --env-file-if-exists .env s",
             "java -Xmx1g -ea -jar s",
         ] {
             assert_eq!(read(line).unwrap(), "script s", "{line}");

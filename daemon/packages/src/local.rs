@@ -7,7 +7,7 @@ use mcpctl_store::{Folders, paths};
 use mcpctl_trust::Spec;
 
 use crate::arguments::{has_code_ending, is_code, value_offset};
-use crate::interpreter::{Subject, subject};
+use crate::interpreter::{Subject, is_shell, subject};
 use crate::line::wrapper_name;
 use crate::program::Finder;
 use crate::{Error, Found, Result, imports, text, tool};
@@ -15,12 +15,44 @@ use crate::{Error, Found, Result, imports, text, tool};
 const PACKAGE_FILES: &[&str] =
     &["package.json", "pyproject.toml", "setup.py", "deno.json", "Gemfile", "composer.json"];
 
-/// Packages whose script runs another, as in `node node_modules/tsx/dist/cli.mjs server.ts`.
-const RUNNERS: [&str; 3] = ["tsx", "ts-node", "jiti"];
-
 pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
-    let (program, arguments) =
-        (paths::expand(Path::new(&spec.command[0]), &folders.home), &spec.command[1..]);
+    let (mut found, subject) = program(folders, &spec.command)?;
+    let mut arguments = spec.command[1..].to_vec();
+    let is_shells = is_shell(found.command[0].as_ref());
+    let (script, own_from) = match subject {
+        Some(Subject::Script(at)) => {
+            found.entry =
+                fs_err::canonicalize(paths::expand(Path::new(&arguments[at]), &folders.home))?;
+            arguments[at] = text(&found.entry)?;
+            (Some(found.entry.clone()), at + 1)
+        }
+        Some(Subject::Inline(_)) => (None, 0),
+        None => ((found.command.len() > 1).then(|| found.entry.clone()), 0),
+    };
+    // What follows a plain script is its own affair, but an unknown option's value may pass for one.
+    let is_plain = !is_shells && script.as_deref().is_some_and(is_plain_script);
+    let loaded = if is_plain { &arguments[..own_from] } else { &arguments };
+    let with_programs = is_shells || is_system(&found.entry);
+    // As in `tsx server.ts`, where the program alone does not tell one server from another.
+    let server = server_among(&loaded[own_from..], with_programs);
+    let mut identity = match subject {
+        Some(Subject::Inline(count)) => [&found.command, &arguments[..count]].concat(),
+        _ => vec![text(&found.entry)?],
+    };
+    identity.extend(server.as_deref().map(text).transpose()?);
+    found.identity = identity.join(" ");
+
+    let scripts = Vec::from_iter(script.into_iter().chain(server));
+    let is_inline = matches!(subject, Some(Subject::Inline(_)));
+    found.code.extend(surroundings(folders, spec, &found, &scripts, is_inline)?);
+    found.code.extend(scripts.into_iter().chain(code_among(loaded, with_programs)));
+    found.command.extend(arguments);
+    Ok(found)
+}
+
+/// The line's first word, and what it is told to run if it is an interpreter.
+fn program(folders: &Folders, command: &[String]) -> Result<(Found, Option<Subject>)> {
+    let program = paths::expand(Path::new(&command[0]), &folders.home);
     if program.is_file() && program.components().count() > 1 && tool::find(&program).is_err() {
         return Err(Error::usage(format!(
             "{} is not executable; put its interpreter before it",
@@ -28,62 +60,43 @@ pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
         )));
     }
     let program = tool::find(&program)?;
-    let mut found = Finder::new(folders).start(&program)?;
-    let mut arguments = arguments.to_vec();
-    let subject = subject(&program, &arguments);
-    if let Some(wrapper) = wrapper_name(&spec.command[0])
+    let (found, subject) =
+        (Finder::new(folders).start(&program)?, subject(&program, &command[1..]));
+    if let Some(wrapper) = wrapper_name(&command[0])
         && subject.map_or(is_system(&found.entry), |it| matches!(it, Subject::Inline(_)))
     {
         return Err(Error::usage(format!(
             "what `{wrapper}` starts cannot be locked; name the server's own command or a script, and give variables with `--env`"
         )));
     }
+    Ok((found, subject))
+}
 
-    let mut scripts = Vec::new();
-    let mut others = code_among(&arguments, is_system(&found.entry));
-    if let Some(Subject::Script(at)) = subject {
-        found.entry =
-            fs_err::canonicalize(paths::expand(Path::new(&arguments[at]), &folders.home))?;
-        arguments[at] = text(&found.entry)?;
-        found.identity = arguments[at].clone();
-        scripts.push(found.entry.clone());
-        let is_in = |runner: &&str| found.identity.contains(&format!("/node_modules/{runner}/"));
-        if RUNNERS.iter().any(is_in) {
-            scripts.extend(server_among(&arguments[at + 1..], false));
-        } else if has_code_ending(&found.entry) {
-            // What follows a script is its own affair, but an unknown option's value may pass for one.
-            others = code_among(&arguments[..at], false);
-        }
-    } else {
-        let mut identity = vec![text(&found.entry)?];
-        if let Some(Subject::Inline(count)) = subject {
-            identity = [&found.command, &arguments[..count]].concat();
-        } else if found.command.len() > 1 {
-            scripts.push(found.entry.clone());
-        }
-        // As in `tsx server.ts`, where the program alone does not tell one server from another.
-        let first = server_among(&arguments, is_system(&found.entry));
-        identity.extend(first.as_deref().map(text).transpose()?);
-        scripts.extend(first);
-        found.identity = identity.join(" ");
-    }
-    found.command.extend(arguments);
+/// An installed script may be there to run another, as those of tsx and fastmcp are.
+fn is_plain_script(script: &Path) -> bool {
+    has_code_ending(script) && !is_system(script) && !script.iter().any(|it| it == "node_modules")
+}
 
-    match named_code(folders, spec)? {
-        Some(folder) => found.code.push(folder),
-        None => {
-            let own = scripts.iter().filter(|script| !is_system(script));
-            found.code.extend(own.filter_map(|script| package_around(folders, script)));
-        }
-    }
+/// The packages that the scripts belong to, and what their interpreter loads from elsewhere.
+fn surroundings(
+    folders: &Folders,
+    spec: &Spec,
+    found: &Found,
+    scripts: &[PathBuf],
+    is_inline: bool,
+) -> Result<Vec<PathBuf>> {
+    let own = scripts.iter().filter(|script| !is_system(script));
+    let mut code = match named_code(folders, spec)? {
+        Some(folder) => vec![folder],
+        None => own.filter_map(|script| package_around(folders, script)).collect(),
+    };
     let is_installed =
         |script: &PathBuf| found.runtimes.iter().any(|prefix| script.starts_with(prefix));
-    if matches!(subject, Some(Subject::Inline(_))) || scripts.iter().any(is_installed) {
-        found.code.extend(imports::interpreters_packages(&found));
+    if is_inline || scripts.iter().any(is_installed) {
+        code.extend(imports::interpreters_packages(found));
     }
-    found.code.extend(imports::places(folders, spec, &found, &scripts));
-    found.code.extend(scripts.into_iter().chain(others));
-    Ok(found)
+    code.extend(imports::places(folders, spec, found, scripts));
+    Ok(code)
 }
 
 /// The user's files of code that the arguments name. Data may be executable too, so that counts

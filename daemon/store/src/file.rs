@@ -49,7 +49,7 @@ fn name_of(path: &Path) -> Cow<'_, str> {
 }
 
 /// A folder that is not there has none.
-pub(crate) fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
+pub fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let entries = if_present(fs_err::read_dir(folder))?.into_iter().flatten();
     entries.map(|entry| Ok(entry?.path())).collect()
 }

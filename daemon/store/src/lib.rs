@@ -26,7 +26,7 @@ mod tokens;
 mod tree;
 
 pub use error::{Error, Result};
-pub use file::closest;
+pub use file::{children, closest};
 pub use folders::{Folders, registry_settings};
 pub use guarded::Guarded;
 pub use install::Install;

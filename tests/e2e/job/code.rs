@@ -185,6 +185,7 @@ fn what_an_interpreter_imports_from_elsewhere_is_pinned() {
         "tool/node_modules/tsx/cli.py",
         "import runpy, sys; runpy.run_path(sys.argv.pop(), run_name='__main__')",
     );
+    let wrapper = world.write("tool/run.sh", format!("exec {PYTHON} \"$@\""));
     let search_path = format!("PYTHONPATH={}", world.path("project/src"));
     for (flags, command, file) in [
         (
@@ -196,6 +197,7 @@ fn what_an_interpreter_imports_from_elsewhere_is_pinned() {
         (&[], &[&stub], &installed),
         (&["--read", "ws"], &[PYTHON, &world.write("ws/app/server", source(&world))], &linked),
         (&["--read", "code"], &[PYTHON, &runner, &script], &script),
+        (&["--read", "code"], &["bash", &wrapper, &script], &script),
         (&["--read", "project"], &["venv/bin/python", "-m", "served"], &editable),
     ] {
         world.add("p", flags, command);
@@ -209,6 +211,21 @@ fn what_an_interpreter_imports_from_elsewhere_is_pinned() {
     world.add("p", &["--write", "code"], &[PYTHON, &script]);
     assert_eq!(world.eval(&format!("write('{sibling}')")), "ok: None");
     world.ok(&["verify", "p"]);
+}
+
+#[test]
+fn what_a_script_is_given_to_work_on_is_not_pinned() {
+    let world = World::new();
+    world.sh("mkdir -p app/notes app/plugins site; touch app/setup.py app/notes/a site/setup.py");
+    let script = world.executable("app/served.py", source(&world));
+    let plugin = world.write("app/plugins/a.py", "# is up");
+    let offer = world.offer(&serde_json::json!({}));
+    let command = [&*script, &offer, "app/notes", "app/plugins", "site/setup.py"];
+    world.add("p", &["--read", "offer", "--write", "site"], &command);
+    world.sh("echo more | tee app/notes/a app/notes/b site/setup.py");
+    world.ok(&["verify", "p"]);
+    tamper(&plugin, "is up", "is Up");
+    has(world.fails(&["verify", "p"]), &plugin);
 }
 
 /// An interpreter under the home that needs the `lib` beside its `bin`, as those of nvm and pyenv do.
