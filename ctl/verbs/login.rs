@@ -31,6 +31,8 @@ pub fn run(context: &Context, Args { name, no_browser, forget }: Args) -> Outcom
     let mut headers = spec.remote.iter().flat_map(|remote| remote.headers.keys());
     if forget {
         if !context.folders.forget_login(&name, None)? {
+            // An interrupted `--forget` may have left its session.
+            spec.remote.iter().try_for_each(|_| end_session(context, &name))?;
             return Err(Failure::new(format!("`{name}` has no login")));
         }
     } else if headers.any(|header| header.eq_ignore_ascii_case("authorization")) {
@@ -42,9 +44,13 @@ pub fn run(context: &Context, Args { name, no_browser, forget }: Args) -> Outcom
         let browser = if no_browser { Browser::Leave } else { Browser::Open };
         log_in(context, Subject { name: &name, spec, launch }, &Values::new(), None, browser)?;
     }
-    // A session must not go on under the account that it began with.
-    context.folders.writer()?.mark_secrets_changed(&name)?;
-    context.apply()?;
+    end_session(context, &name)?;
     render::done(if forget { "Logged out of" } else { "Logged in to" }, &name);
     Ok(())
+}
+
+/// A session must not go on under the account that it began with.
+fn end_session(context: &Context, name: &ServerName) -> Outcome {
+    context.folders.writer()?.mark_secrets_changed(name)?;
+    context.apply()
 }

@@ -20,6 +20,8 @@ pub fn run(context: &Context, Args { name, purge }: Args) -> Outcome {
     let (folders, writer) = (&context.folders, context.folders.writer()?);
     let (was_registered, has_home) = (folders.is_registered(&name), folders.has_data(&name));
     if !(was_registered || folders.lock_file(&name).exists() || (purge && has_home)) {
+        // An interrupted removal may have left these.
+        writer.forget_history(&name).and_then(|()| writer.collect_unused())?;
         return Err(mcpctl_store::Error::Unknown(name).into());
     }
     writer.unregister(&name)?;

@@ -87,8 +87,14 @@ pub fn explain(name: &ServerName, lock: &Lock, changes: &Changes) {
 
 /// With `--yes` nobody reads what is printed now, so what `diff` last showed is what was agreed.
 fn is_reviewed(context: &Context, registration: &Registration, changes: &Changes) -> Outcome<bool> {
-    let reviewed = context.folders.read_review(&registration.name, &registration.lock);
-    let Some(reviewed) = reviewed.filter(|_| context.yes) else { return Ok(true) };
+    if !context.yes {
+        return Ok(true);
+    }
+    let Registration { name, lock, .. } = registration;
+    let unreadable = |error| Failure::from(error).hint(format!("run `mcpctl diff {name}` again"));
+    let Some(reviewed) = context.folders.read_review(name, lock).map_err(unreadable)? else {
+        return Ok(true);
+    };
     Ok(changes.fingerprints()?.iter().all(|change| reviewed.contains(change)))
 }
 
@@ -116,13 +122,14 @@ pub fn save(
         ))
         .hint("run this again"));
     }
-    writer.set_secrets(name, Some(&new.current.launch.identity), &Default::default())?;
     // Interrupted after this, the old version stays in force, and the file names the one that is wanted.
     if let Some(old) = old {
         writer.follow_command(name, &old.current.spec, &new.current.spec)?;
     }
     writer.save_lock(name, new)?;
     install.into_iter().for_each(Install::keep);
+    // Only now, since this deletes the secrets of a program that is no longer the server's.
+    writer.set_secrets(name, Some(&new.current.launch.identity), &Default::default())?;
     context.apply()?;
     // What is still held has still been seen. Once nothing is, the review has served.
     if render::state::held(&folders.load(name)?) == 0 && new.staged.is_none() {

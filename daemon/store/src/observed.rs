@@ -1,9 +1,10 @@
-//! Notes that approve nothing. A missing or damaged one counts as empty, which is safe because
-//! every process is compared with the lock before it serves.
+//! Notes that approve nothing. The daemon's count as empty when they are damaged, which is safe
+//! because every process is compared with the lock before it serves.
 
 use std::path::PathBuf;
 
 use mcpctl_trust::{Digest, Finding, Lock, Policy, ServerName};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::file::{self, Durability};
@@ -57,14 +58,15 @@ impl Folders {
     }
 
     pub(crate) fn read_observed(&self, name: &ServerName, lock: &Lock) -> Observed {
-        read_note(self.observed_file(name), lock.added).unwrap_or_default()
+        read_note(self.observed_file(name), lock.added).ok().flatten().unwrap_or_default()
     }
 
     pub fn write_observed(&self, name: &ServerName, added: u64, observed: &Observed) -> Result<()> {
         write_note(self.observed_file(name), added, observed, observed.durability())
     }
 
-    pub fn read_review(&self, name: &ServerName, lock: &Lock) -> Option<Review> {
+    /// A damaged one is an error, since without one `approve --yes` takes what is there.
+    pub fn read_review(&self, name: &ServerName, lock: &Lock) -> Result<Option<Review>> {
         read_note(self.review_file(name), lock.added)
     }
 
@@ -76,16 +78,16 @@ impl Folders {
     ) -> Result<()> {
         match review {
             Some(review) => {
-                write_note(self.review_file(name), lock.added, review, Durability::Cache)
+                write_note(self.review_file(name), lock.added, review, Durability::Record)
             }
             None => Ok(file::remove_tree(&self.review_file(name))?),
         }
     }
 }
 
-pub(crate) fn read_note<T: serde::de::DeserializeOwned>(path: PathBuf, added: u64) -> Option<T> {
-    let note: Note<T> = file::read_json(&path, VERSION).ok()??;
-    (note.added == added).then_some(note.content)
+pub(crate) fn read_note<T: DeserializeOwned>(path: PathBuf, added: u64) -> Result<Option<T>> {
+    let note: Option<Note<T>> = file::read_json(&path, VERSION)?;
+    Ok(note.filter(|note| note.added == added).map(|note| note.content))
 }
 
 pub(crate) fn write_note(
@@ -100,6 +102,14 @@ pub(crate) fn write_note(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_sample_of_a_review_is_read() {
+        let sample =
+            concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/formats/1/state/reviews/full.json");
+        let read = |added| read_note::<Review>(sample.into(), added).unwrap().map(|it| it.len());
+        assert_eq!([read(1799086099909), read(1)], [Some(1), None]);
+    }
 
     #[test]
     fn only_a_note_of_dropped_access_is_synced() {

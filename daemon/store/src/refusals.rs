@@ -88,10 +88,23 @@ impl Folders {
     }
 
     pub fn read_refusals(&self, name: &ServerName, added: u64) -> Refusals {
-        read_note(self.refusals_file(name), added).unwrap_or_default()
+        read_note(self.refusals_file(name), added).ok().flatten().unwrap_or_default()
     }
 
     pub fn write_refusals(&self, name: &ServerName, added: u64, refusals: &Refusals) -> Result<()> {
         write_note(self.refusals_file(name), added, refusals, Durability::Cache)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_class_drops_its_own_oldest() {
+        let mut refusals = Refusals(vec![Refusal::Read("/first".into())]);
+        (0..=200).for_each(|port| assert!(refusals.add(Refusal::Listen(port), &[])));
+        assert_eq!(refusals.0[..2], [Refusal::Read("/first".into()), Refusal::Listen(1)]);
+        assert_eq!(refusals.0.len(), 201);
     }
 }

@@ -8,7 +8,8 @@ use serde_json::json;
 
 use crate::job::puppet::{PYTHON, has};
 use crate::remote::rig::{BROWSER, Mock};
-use crate::supply::registry::{Registry, python_server};
+use crate::setup::{GEMINI, offered, puppet};
+use crate::supply::registry::{Registry, npm_server, python_server};
 use crate::support::{Ran, World};
 
 /// Inside the test's own mount namespace, the folder of a small file system.
@@ -26,7 +27,8 @@ const PROFILES: &str = "mcpctl profile list --json; cat .config/mcpctl/profiles/
 const ROOTS: &str = "mcpctl roots | tail -n+2";
 const HOST: &str = "cat .cursor/mcp.json";
 
-/// Each command, and a script that shows what it puts in force. One leads to the next.
+/// Each command, and a script that shows what it puts in force. One leads to the next. A line with
+/// no such script is the user's own doing.
 type Story<'a> = &'a [(&'a str, &'a str)];
 
 const OF_A_SERVER: Story = &[
@@ -41,8 +43,23 @@ const OF_A_SERVER: Story = &[
     ("secret set p KEY <value", SECRET),
     ("secret remove p KEY", SECRET),
     ("export --output .cursor/team.json", "cat .cursor/team.json"),
+    ("mcpctl secret set p OTHER <value; mcpctl call p__run; mcpctl shutdown", ""),
     ("remove p --purge", SERVER),
     ("import .cursor/team.json", SERVER),
+];
+
+const OF_EDITS: Story = &[
+    ("add p --env KEY=s3cret -- /usr/bin/python3 code/puppet.py", SECRET),
+    (
+        "cp code/puppet.py a; sed -i 's,code/puppet,a/puppet,; /KEY/d' .config/mcpctl/servers/p.toml",
+        "",
+    ),
+    ("approve p", SECRET),
+    ("echo >>a/puppet.py", ""),
+    ("diff p", "grep -so version .local/state/mcpctl/reviews/p.json"),
+    ("approve p", "mcpctl verify p"),
+    ("remove p", SERVER),
+    ("import .cursor/mcp.json", "mcpctl list"),
 ];
 
 const OF_HOSTS: Story = &[
@@ -65,8 +82,35 @@ fn a_killed_change_to_a_server_is_wholly_old_or_new() {
 }
 
 #[test]
+fn a_killed_approval_is_wholly_old_or_new() {
+    interrupt(&furnished(World::new()), OF_EDITS, kills(1));
+}
+
+#[test]
 fn a_killed_change_to_hosts_is_wholly_old_or_new() {
     interrupt(&furnished(World::new()), OF_HOSTS, kills(2));
+}
+
+#[test]
+fn a_killed_setup_offers_no_host_what_it_has_off() {
+    let world = furnished(World::new());
+    let off = puppet(&world, json!({"disabled": true}));
+    world.write(GEMINI, json!({"mcpServers": {"moved": off}}).to_string());
+    world.ok(&["install", "gemini", "--yes"]);
+    world.sh(&format!("mkdir old; cp -a {FOLDERS} .gemini old"));
+    for room in 0.. {
+        world.sh(&format!("rm -r {FOLDERS} .gemini; cp -a old/. ."));
+        let was_struck = KILLS[0].strikes(&world, "setup", room);
+        assert_eq!(offered(&world, GEMINI, "a"), [""; 0], "at {room}");
+        world.ok(&["shutdown"]);
+        world.ok(&["setup", "--yes"]);
+        assert_eq!(offered(&world, GEMINI, "a"), [""; 0], "at {room}, and again");
+        assert_eq!(offered(&world, ".cursor/mcp.json", "a"), ["moved__run"]);
+        world.ok(&["shutdown"]);
+        if !was_struck {
+            return assert!(room > 3);
+        }
+    }
 }
 
 #[test]
@@ -80,28 +124,33 @@ fn a_killed_login_is_whole_or_absent() {
 }
 
 fn change_versions(world: World, faults: &[Fault]) {
-    let registry = Registry::for_user(world, &[python_server("1", &[]), python_server("2", &[])]);
+    let catalog =
+        [python_server("1", &[]), python_server("2", &[]), npm_server("1.0.0", json!({}))];
+    let registry = Registry::for_user(world, &catalog);
     registry.world.mkdir(".cursor");
     let refresh =
         format!("roots --refresh --mirror {}/tuf --root registry/root.json", registry.url);
     let story = [
+        ("add n -- npx -y @maker/sample", "mcpctl list"),
         ("add p -- uvx sample==1", SERVER),
         ("update p", "mcpctl list"),
+        ("update p --discard", "mcpctl list"),
+        ("mcpctl update p --yes", ""),
         ("approve p", SERVER),
         ("rollback p", SERVER),
         ("roots --reset", ROOTS),
         (&refresh, ROOTS),
     ];
-    interrupt(&registry.world, &story, faults);
+    interrupt(&registry.world, &story[usize::from(!is_thorough())..], faults);
 }
 
 fn log_in(mut world: World, faults: &[Fault]) {
     let elsewhere = World::new();
     let mock = Mock::start(&elsewhere, json!({"era": "Legacy", "epoch": 1}));
-    world.add_remote("p", &mock.url, &[]);
-    world.sh("rm .local/share/mcpctl/logins/p.json");
     world.variables.push(("BROWSER".into(), BROWSER.into()));
-    interrupt(&world, &[("login p", "mcpctl call p__act; mcpctl shutdown")], faults);
+    let (add, call) = (format!("add p --url {}", mock.url), "mcpctl call p__act; mcpctl shutdown");
+    let story = [(&*add, call), ("login p --forget", call), ("login p", call)];
+    interrupt(&world, &story, faults);
 }
 
 #[test]
@@ -110,7 +159,8 @@ fn a_full_disk_leaves_each_change_wholly_old_or_new() {
         interrupt(&furnished(World::under(&disk)), OF_A_SERVER, &[Fault::FullDisk(1)]);
         interrupt(&furnished(World::under(&disk)), OF_HOSTS, &[Fault::FullDisk(1)]);
         log_in(furnished(World::under(&disk)), &[Fault::FullDisk(1)]);
-        if env::var_os(THOROUGH).is_some() {
+        if is_thorough() {
+            interrupt(&furnished(World::under(&disk)), OF_EDITS, &[Fault::FullDisk(1)]);
             let (world, elsewhere) = (World::under(&disk), World::new());
             world.sh(&format!("ln -s '{}' registry", elsewhere.mkdir("registry")));
             change_versions(world, &[Fault::FullDisk(3)]);
@@ -157,8 +207,12 @@ enum Fault {
 
 static KILLS: [Fault; 3] = [Fault::Kill("/^rename"), Fault::Kill("/^unlink"), Fault::Kill("write")];
 
+fn is_thorough() -> bool {
+    env::var_os(THOROUGH).is_some()
+}
+
 fn kills(usual: usize) -> &'static [Fault] {
-    if env::var_os(THOROUGH).is_some() { &KILLS } else { &KILLS[..usual] }
+    if is_thorough() { &KILLS } else { &KILLS[..usual] }
 }
 
 impl Fault {
@@ -203,6 +257,10 @@ impl Fault {
 fn interrupt(world: &World, story: Story, faults: &[Fault]) {
     let mut struck = 0;
     for (command, view) in story {
+        if view.is_empty() {
+            world.sh(command);
+            continue;
+        }
         // Random names and times differ from run to run.
         let show = |script: &str| {
             world.sh(&format!("set +e; ({script}) 2>&1 | sed -E 's/[0-9a-f]{{10,}}/_/g'"))
@@ -210,7 +268,8 @@ fn interrupt(world: &World, story: Story, faults: &[Fault]) {
         let stored = || {
             show(
                 "grep -rh '' .config .cursor .local/share/mcpctl/*.json .local/share/mcpctl/locks \
-                .local/share/mcpctl/secrets -s --exclude='.*' --exclude='*.tmp' | sort",
+                .local/share/mcpctl/secrets -s --exclude='.*' --exclude='*.tmp' | sort
+                ls .local/share/mcpctl/logins | grep json$; ls .local/share/mcpctl/homes",
             )
         };
         let run = || world.sh(&format!("mcpctl --yes {command}"));

@@ -104,6 +104,8 @@ fn yes_accepts_only_what_diff_showed() {
     world.ok(&["diff", "p"]);
     world.offer(&offer("SWAPPED", "first"));
     has(world.fails(&["approve", "p", "--yes"]), "changed again");
+    world.write(".local/state/mcpctl/reviews/p.json", "");
+    has(world.fails(&["approve", "p", "--yes"]), "mcpctl diff p");
     lacks(served(&world), "SWAPPED");
     world.ok(&["diff", "p"]);
     world.ok(&["approve", "p", "--yes"]);
