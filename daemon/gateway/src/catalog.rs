@@ -89,12 +89,12 @@ pub struct Item {
     pub definition: Definition,
     pub public_name: String,
     /// The real name, as JSON.
-    pub(crate) real_name: String,
+    pub(crate) real_name: Box<str>,
     pub(crate) runs_as_task: bool,
     pub(crate) audit_subject: Rc<str>,
-    modern: String,
+    modern: Box<str>,
     /// Where it differs.
-    legacy: Option<String>,
+    legacy: Option<Box<str>>,
 }
 
 impl Item {
@@ -103,16 +103,16 @@ impl Item {
         if public_name != *definition.key.name {
             object.set(definition.key.kind.name_field(), quote(&public_name));
         }
-        let modern = object.to_string();
+        let modern = object.to_string().into_boxed_str();
         translate::tool(&mut object, Era::Legacy);
         Self {
             server: server.clone(),
             definition: definition.clone(),
             public_name,
-            real_name: quote(&definition.key.name),
+            real_name: quote(&definition.key.name).into(),
             audit_subject: journal::subject(server.name.as_str(), &definition.key.name),
             runs_as_task: tasks::is_required(&object),
-            legacy: Some(object.to_string()).filter(|legacy| *legacy != modern),
+            legacy: Some(object.to_string().into()).filter(|legacy| *legacy != modern),
             modern,
         }
     }

@@ -57,6 +57,16 @@ impl Pins {
         findings
     }
 
+    /// Makes each item that is spelt as its pin share the pin's memory.
+    pub fn share_with(&self, live: &mut [Definition]) {
+        let pins = self.by_key();
+        for item in live {
+            if let Some(pin) = pins.get(&item.key).filter(|pin| pin.text() == item.text()) {
+                item.clone_from(pin);
+            }
+        }
+    }
+
     /// The earlier findings that no approval or block has settled since.
     pub fn unsettled(&self, findings: &[Finding]) -> Vec<Finding> {
         let pins = self.by_key();
@@ -104,6 +114,15 @@ mod tests {
             r#"{{"name":"t","description":"{description}","inputSchema":{{"type":"object"}}{extra}}}"#
         );
         Definition::new(Kind::Tool, &text).unwrap()
+    }
+
+    #[test]
+    fn only_an_item_that_is_spelt_as_its_pin_shares_its_text() {
+        let pins = Pins { approved: vec![tool("a", "")], ..Pins::default() };
+        let mut live = [tool("a", ""), tool("a", " "), tool("b", "")];
+        pins.share_with(&mut live);
+        let is_shared = |item: Definition| std::ptr::eq(item.text(), pins.approved[0].text());
+        assert_eq!(live.map(is_shared), [true, false, false]);
     }
 
     #[test]

@@ -35,7 +35,7 @@ impl Router {
         mut params: Object<'a>,
         confirmed: Option<Box<Digest>>,
     ) {
-        params.set("name", item.real_name.as_str());
+        params.set("name", &*item.real_name);
         let hides_task = item.runs_as_task
             && (request.caller.era(), item.server.era) == (Era::Modern, Era::Legacy);
         let target = Target { hides_task, confirmed, ..Target::of(item) };

@@ -19,7 +19,7 @@ impl Router {
         let table = self.table(request.host);
         let sight = &self.hosts[&request.host].sight;
         let found = match table.shelf(kind).get(&name).filter(|item| sight.shows(item)) {
-            Some(item) => Some((item.server.clone(), item.real_name.clone(), Target::of(item))),
+            Some(item) => Some((item.server.clone(), item.real_name.to_string(), Target::of(item))),
             None if kind == Kind::Prompt => None,
             None => self.route(request.host, &name).map(|route| {
                 let target = Target { item: route.template, ..Target::default() };

@@ -97,6 +97,7 @@ impl Life<'_> {
             });
             let (greeting, mut listing) =
                 first.await.map_err(|_| LaunchError::Silent(start_timeout))??;
+            server.pins.share_with(&mut listing.definitions);
             admit(listing.clone())
                 .problems
                 .iter()
@@ -114,6 +115,7 @@ impl Life<'_> {
                     }
                     renewed => {
                         listing = renewed?;
+                        server.pins.share_with(&mut listing.definitions);
                         let found = admit(listing.clone());
                         state.route(|router| router.surveyed(id, greeting.features, found));
                     }

@@ -5,6 +5,7 @@ mod characters;
 mod credentials;
 mod names;
 mod orders;
+mod skeleton;
 #[cfg(test)]
 mod tests;
 

@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use unicode_normalization::UnicodeNormalization;
-use unicode_security::{MixedScript, skeleton};
+use unicode_security::MixedScript;
 
 use super::Risk;
 use super::orders::{Phrase, Sentence, holds};
+use super::skeleton::skeleton;
 use crate::{Definition, Kind};
 
 const ORDERS: &str = "must should always never before after afterwards first instead whenever when any every call calling use using run invoke need needs replace* route redirect* deprecated";
@@ -97,6 +98,6 @@ fn joined(name: &str) -> String {
 }
 
 fn looks(name: &str) -> String {
-    let once = String::from_iter(skeleton(&String::from_iter(name.nfkc()))).to_lowercase();
-    String::from_iter(skeleton(&once)).replace("vv", "w").replace("cl", "d").replace('-', "_")
+    let once = skeleton(&String::from_iter(name.nfkc())).to_lowercase();
+    skeleton(&once).replace("vv", "w").replace("cl", "d").replace('-', "_")
 }
