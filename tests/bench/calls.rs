@@ -131,13 +131,16 @@ fn measure_rest(rig: &Rig) -> io::Result<()> {
     Ok(())
 }
 
-/// The first client is direct.
 fn added(clients: &mut [Client], (_, count, request): &Column) -> io::Result<Vec<String>> {
-    let times = medians(clients, *count, |client| client.time(request))?;
+    medians(clients, *count, |client| client.time(request)).map(over_direct)
+}
+
+/// The first time is the direct one.
+pub fn over_direct(times: Vec<Duration>) -> Vec<String> {
     let others = times[1..].iter().map(|each| {
         format!("{}{}", if *each < times[0] { '-' } else { '+' }, time(each.abs_diff(times[0])))
     });
-    Ok([time(times[0])].into_iter().chain(others).collect())
+    [time(times[0])].into_iter().chain(others).collect()
 }
 
 fn table(clients: &mut [Client], columns: &[Column]) -> io::Result<()> {

@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 pub use mcpctl_protocol::Era;
-use mcpctl_protocol::{Object, Revision, compose, greeting, quote};
+use mcpctl_protocol::{Composed, Object, Revision, compose, greeting, quote};
 
 use crate::http::Connections;
 use crate::timed;
@@ -18,7 +18,7 @@ pub struct Client {
     pub name: String,
     pub child: Option<Child>,
     way: Way,
-    era: Era,
+    pub era: Era,
     /// Before a tool's name.
     pub prefix: String,
     next_id: u64,
@@ -40,6 +40,13 @@ pub struct Reader<R> {
     pub source: R,
     buffer: Vec<u8>,
     unread: std::ops::Range<usize>,
+}
+
+impl Request {
+    pub fn with(&self, key: &str, value: impl Into<String>) -> Self {
+        let params = Object::parse(&self.params).unwrap_or_default().with(key, value.into());
+        Self { method: self.method, subject: self.subject.clone(), params: params.to_string() }
+    }
 }
 
 impl Client {
@@ -90,7 +97,7 @@ impl Client {
         }
         let (method, mut params) = greeting::opening(era);
         // So that no server asks for roots.
-        params.set("capabilities", "{}");
+        params.set("capabilities", r#"{"elicitation":{}}"#);
         client.ask(&Request { method, subject: String::new(), params: params.to_string() })?;
         let done = compose::notification("notifications/initialized", "{}").to_string();
         match &mut client.way {
@@ -123,7 +130,7 @@ impl Client {
         self.request("tools/list", "name", "", |params| drop(params.remove("name")))
     }
 
-    fn request(
+    pub fn request(
         &self,
         method: &'static str,
         field: &'static str,
@@ -186,8 +193,57 @@ impl Client {
         }
     }
 
-    /// An error would be quick, and must not pass for speed.
+    /// For what belongs to no call. A legacy host has no request for that.
+    pub fn open_stream(&mut self, listen: Option<&Request>) -> io::Result<()> {
+        listen.map(|listen| self.send(listen)).transpose()?;
+        match &mut self.way {
+            Way::Lines(..) => Ok(()),
+            Way::Http(connections) => connections.open_stream(),
+        }
+    }
+
+    /// Waits for the notification with this word.
+    pub fn notice(&mut self, word: &str) -> io::Result<()> {
+        match &mut self.way {
+            Way::Lines(_, output) => {
+                output.until(word.as_bytes())?;
+                output.until(b"\n").map(drop)
+            }
+            Way::Http(connections) => connections.notice(word),
+        }
+    }
+
+    /// As a legacy host, while its one call waits.
+    pub fn answer_question(&mut self, answer: &str) -> io::Result<()> {
+        let response = |question: &[u8]| match Composed::of(&String::from_utf8_lossy(question)) {
+            Some(Composed::Request(id)) => Ok(format!("{}\n", compose::result(id, answer))),
+            _ => Err(io::Error::other("no question came")),
+        };
+        match &mut self.way {
+            Way::Lines(input, output) => {
+                input.write_all(response(output.until(b"\n")?)?.as_bytes())
+            }
+            Way::Http(connections) => {
+                let response = response(connections.first_event()?)?;
+                connections.send_aside(&response)
+            }
+        }
+    }
+
+    /// Returns the size of the answer.
     pub fn receive(&mut self) -> io::Result<usize> {
+        self.read_answer(<[u8]>::len)
+    }
+
+    /// The JSON text of the next result.
+    pub fn result(&mut self) -> io::Result<String> {
+        let text = self.read_answer(|answer| String::from_utf8_lossy(answer).into_owned())?;
+        let answer = Object::parse(&text).map_err(io::Error::other)?;
+        Ok(answer.get("result").unwrap_or_default().into())
+    }
+
+    /// An error would be quick, and must not pass for speed.
+    fn read_answer<T>(&mut self, read: impl FnOnce(&[u8]) -> T) -> io::Result<T> {
         loop {
             let message = match &mut self.way {
                 Way::Lines(_, output) => output.until(b"\n")?,
@@ -199,7 +255,7 @@ impl Client {
                 ends.iter().any(|end| memchr::memmem::find(end, word.as_bytes()).is_some())
             };
             if has("\"result\"") && !has("\"isError\":true") {
-                return Ok(message.len());
+                return Ok(read(message));
             } else if !has("\"method\"") {
                 return Err(io::Error::other(format!(
                     "{} answered {}",

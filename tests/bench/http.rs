@@ -14,6 +14,9 @@ pub struct Connections {
     idle: Vec<Reader<TcpStream>>,
     busy: VecDeque<Reader<TcpStream>>,
     chunks: Vec<u8>,
+    /// The oldest answer has been read up to the end of a chunk.
+    is_begun: bool,
+    stream: Option<Reader<TcpStream>>,
 }
 
 impl Connections {
@@ -22,7 +25,8 @@ impl Connections {
             "POST {path} HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {token}\r\n\
              content-type: application/json\r\naccept: application/json, text/event-stream\r\n"
         );
-        Self { address, head, idle: Vec::new(), busy: VecDeque::new(), chunks: Vec::new() }
+        let (idle, busy, chunks, is_begun, stream) = Default::default();
+        Self { address, head, idle, busy, chunks, is_begun, stream }
     }
 
     pub fn send(&mut self, headers: &str, body: &str) -> io::Result<()> {
@@ -34,11 +38,46 @@ impl Connections {
         Ok(())
     }
 
+    /// Sends what gets no body in answer, without waiting for earlier requests.
+    pub fn send_aside(&mut self, body: &str) -> io::Result<()> {
+        self.send("", body)?;
+        let mut connection = self.busy.pop_back().ok_or(io::ErrorKind::NotConnected)?;
+        connection.until(b"\r\n\r\n")?;
+        self.idle.push(connection);
+        Ok(())
+    }
+
+    /// It is the answer to the request in flight, or else to a GET.
+    pub fn open_stream(&mut self) -> io::Result<()> {
+        self.stream = self.busy.pop_front();
+        if self.stream.is_none() {
+            let stream = self.stream.insert(reader(TcpStream::connect(self.address)?)?);
+            write!(stream.source, "{}\r\n", self.head.replacen("POST", "GET", 1))?;
+            stream.until(b"\r\n\r\n")?;
+        }
+        Ok(())
+    }
+
+    pub fn notice(&mut self, word: &str) -> io::Result<()> {
+        self.stream.as_mut().ok_or(io::ErrorKind::NotConnected)?.until(word.as_bytes()).map(drop)
+    }
+
+    /// Of the oldest request's answer, whose rest `receive` reads.
+    pub fn first_event(&mut self) -> io::Result<&[u8]> {
+        let connection = self.busy.front_mut().ok_or(io::ErrorKind::NotConnected)?;
+        self.is_begun = true;
+        connection.until(b"data: ")?;
+        connection.until(b"\r\n")
+    }
+
     /// The body of the answer to the oldest request.
     pub fn receive(&mut self) -> io::Result<&[u8]> {
         self.idle.extend(self.busy.pop_front());
         let connection = self.idle.last_mut().ok_or(io::ErrorKind::NotConnected)?;
-        let head = String::from_utf8_lossy(connection.until(b"\r\n\r\n")?).into_owned();
+        let head = match std::mem::take(&mut self.is_begun) {
+            true => String::new(),
+            false => String::from_utf8_lossy(connection.until(b"\r\n\r\n")?).into_owned(),
+        };
         if let Some(session) =
             header(&head, "mcp-session-id").filter(|_| !self.head.contains("mcp-session-id"))
         {

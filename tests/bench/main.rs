@@ -3,6 +3,7 @@
 mod calls;
 mod client;
 mod commands;
+mod dialogues;
 mod http;
 mod memory;
 mod peer;
@@ -20,9 +21,10 @@ use std::time::{Duration, Instant};
 
 type Part = (&'static str, fn() -> io::Result<()>);
 
-const PARTS: [Part; 6] = [
+const PARTS: [Part; 7] = [
     ("calls", calls::measure),
     ("features", calls::measure_features),
+    ("dialogues", dialogues::measure),
     ("real", real::measure),
     ("sandbox", sandbox::measure),
     ("commands", commands::measure),

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::net::TcpStream;
 use std::sync::LazyLock;
 
+use mcpctl_protocol::tasks::EXTENSION;
 use mcpctl_protocol::{Message, Object, compose, quote};
 
 pub const TOOLS: usize = 50;
@@ -14,8 +15,10 @@ pub const NOTICES: usize = 10_000;
 pub const OPENS: u32 = 5000;
 pub const DOWNLOAD_BYTES: usize = 512 << 20;
 
-const NAMED: [&str; 10] =
-    ["small", "medium", "large", "records", "vast", "huge", "flood", "opens", "download", "dial"];
+const NAMED: [&str; 13] = [
+    "small", "medium", "large", "records", "vast", "huge", "flood", "opens", "download", "dial",
+    "ask", "task", "touch",
+];
 /// Like a source file: short lines, with quotes to escape.
 const LINE: &str =
     "    let greeting = format!(\"Hello, {name}\"); // one of many lines like this\n";
@@ -75,9 +78,11 @@ pub fn run(era: &str) -> io::Result<()> {
 }
 
 pub fn answer(is_modern: bool, request: &str, output: &mut impl Write) -> io::Result<()> {
-    let Ok(Message::Request { id, method, params }) = Message::parse(request) else {
+    let Ok(message) = Message::parse(request) else { return Ok(()) };
+    if crate::dialogues::serve(is_modern, &message, output)? {
         return Ok(());
-    };
+    }
+    let Message::Request { id, method, params } = message else { return Ok(()) };
     let greeting = LazyCell::new(|| {
         let version = if is_modern {
             r#""supportedVersions":["2026-07-28"]"#
@@ -85,7 +90,7 @@ pub fn answer(is_modern: bool, request: &str, output: &mut impl Write) -> io::Re
             r#""protocolVersion":"2025-11-25""#
         };
         format!(
-            r#"{version},"capabilities":{{"tools":{{}},"prompts":{{}},"resources":{{}}}},"serverInfo":{{"name":"bench","version":"1"}}"#
+            r#"{version},"capabilities":{{"tools":{{}},"prompts":{{}},"resources":{{"subscribe":true}},"tasks":{{}},"extensions":{{"{EXTENSION}":{{}}}}}},"serverInfo":{{"name":"bench","version":"1"}}"#
         )
     });
     let members: &str = match &*method {
@@ -100,7 +105,7 @@ pub fn answer(is_modern: bool, request: &str, output: &mut impl Write) -> io::Re
         "resources/list" => r#""resources":[{"uri":"bench://note","name":"note"}]"#,
         "resources/templates/list" => r#""resourceTemplates":[]"#,
         "resources/read" => r#""contents":[{"uri":"bench://note","text":"A note."}]"#,
-        "ping" => "",
+        "ping" | "resources/subscribe" => "",
         _ => {
             return writeln!(
                 output,
