@@ -175,7 +175,7 @@ impl Call {
     /// The very file that an argument names, so that the caller cannot swap it afterwards.
     pub fn descriptor(&self, index: usize) -> io::Result<OwnedFd> {
         let status = std::fs::read(format!("/proc/{}/status", self.thread))?;
-        let process = proc::process(&status).and_then(Pid::from_raw);
+        let process = proc::status_field(&status, "Tgid:").and_then(|id| Pid::from_raw(id as i32));
         let process = pidfd_open(process.ok_or(Errno::ESRCH)?, PidfdFlags::empty())?;
         Ok(pidfd_getfd(process, self.int(index), PidfdGetfdFlags::empty())?)
     }

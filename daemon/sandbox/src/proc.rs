@@ -9,10 +9,11 @@ pub(crate) fn parent(stat: &[u8]) -> Option<i32> {
     str::from_utf8(fields).ok()?.split_whitespace().nth(1)?.parse().ok()
 }
 
-/// The process of a thread, from `TID/status`. There, a newline in the name is escaped.
-pub(crate) fn process(status: &[u8]) -> Option<i32> {
-    let id = status.split(|byte| *byte == b'\n').find_map(|line| line.strip_prefix(b"Tgid:"))?;
-    str::from_utf8(id).ok()?.trim().parse().ok()
+/// The number after a label such as `Tgid:` in `PID/status`. There, a newline in the name is escaped.
+pub fn status_field(status: &[u8], label: &str) -> Option<i64> {
+    let mut lines = status.split(|byte| *byte == b'\n');
+    let value = lines.find_map(|line| line.strip_prefix(label.as_bytes()))?;
+    str::from_utf8(value).ok()?.split_whitespace().next()?.parse().ok()
 }
 
 /// From `TID/syscall`.
@@ -40,7 +41,8 @@ mod tests {
         for name in ["планировщик".as_bytes(), b"\xff", b"\nTgid: 1\n", b") S 1 ("] {
             fs::write("/proc/thread-self/comm", name).unwrap();
             let read = |file| fs::read(format!("/proc/thread-self/{file}")).unwrap();
-            assert_eq!(process(&read("status")), Some(std::process::id() as i32));
+            assert_eq!(status_field(&read("status"), "Tgid:"), Some(std::process::id().into()));
+            assert!(status_field(&read("status"), "VmRSS:") > Some(0));
             assert_eq!(parent(&read("stat")), Some(std::os::unix::process::parent_id() as i32));
         }
     }

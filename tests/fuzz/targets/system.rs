@@ -25,9 +25,6 @@ mod channel;
 #[allow(dead_code)]
 #[path = "../../../daemon/sandbox/src/events.rs"]
 mod events;
-#[allow(dead_code)]
-#[path = "../../../ctl/top/memory.rs"]
-mod memory;
 #[path = "../../../daemon/trust/src/signing/origin.rs"]
 mod origin;
 #[allow(dead_code)]
@@ -165,10 +162,10 @@ fn thread_name(name: &[u8]) {
     let (stat, status) = (read("stat"), read("status"));
     fs::write("/proc/thread-self/comm", own.trim_ascii_end()).unwrap();
     assert_eq!(proc::parent(&stat), Some(std::os::unix::process::parent_id() as i32));
-    assert_eq!(proc::process(&status), Some(std::process::id() as i32));
-    assert!(memory::resident(&status).is_some());
+    assert_eq!(proc::status_field(&status, "Tgid:"), Some(std::process::id().into()));
+    assert!(proc::status_field(&status, "VmRSS:").is_some());
     let name_line = status.split(|byte| *byte == b'\n').next().unwrap();
-    assert_eq!(memory::resident(&[name_line, b"\nVmRSS:\t 7 kB\n"].concat()), Some(7));
+    assert_eq!(proc::status_field(&[name_line, b"\nVmRSS:\t 7 kB\n"].concat(), "VmRSS:"), Some(7));
 }
 
 /// A port, and then five bytes for each socket: its port, its peer's, and its state.
@@ -186,7 +183,7 @@ fn listeners(bytes: &[u8]) {
 
 /// Nothing makes a reader panic, and what follows a call's number or a cgroup's line does not count.
 fn any_proc_file(bytes: &[u8]) {
-    let _ = (proc::parent(bytes), proc::process(bytes), memory::resident(bytes));
+    let _ = (proc::parent(bytes), proc::status_field(bytes, "Tgid:"));
     let text = &*String::from_utf8_lossy(bytes);
     let _ = (proc::has_listener(text, 80), proc::may_be_in(text, 2), cgroup::of_service(text));
     let call = bytes.len() as libc::c_long;

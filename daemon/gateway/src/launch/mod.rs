@@ -4,6 +4,7 @@ pub(crate) mod cgroup;
 mod connection;
 mod events;
 mod filler;
+mod interview;
 mod mask;
 mod plan;
 mod probe;

@@ -1,30 +1,24 @@
 //! Starts a server once, with a throwaway home, to see what it offers.
 
-use std::cell::Cell;
 use std::time::Duration;
 
-use mcpctl_protocol::greeting::Greeting;
-use mcpctl_protocol::{Era, Message, Revision, compose};
+use mcpctl_protocol::{Era, Revision};
 use mcpctl_remote::Fault;
 use mcpctl_store::{Folders, Refusals};
 use mcpctl_trust::Features;
 use mcpctl_trust::secrets::Values;
-use tokio::time::timeout;
 
+use super::interview::Interview;
 use super::{
-    Address, Connection, Grace, Heard, Home, LaunchError, Listing, Mask, ProbeError, Setting,
-    Subject, Transcript, frozen_code,
+    Address, Connection, Grace, Heard, Home, LaunchError, Listing, ProbeError, Setting, Subject,
+    Transcript, frozen_code,
 };
 use crate::catalog::granted_folders;
-use crate::lists::{Group, Groups};
-use crate::router::answer_alone;
 use crate::{lines, outbox};
 
 /// Some legacy servers never answer `server/discover`.
 const DISCOVER_PATIENCE: Duration = Duration::from_secs(3);
 const REMOTE_DISCOVER_PATIENCE: Duration = Duration::from_secs(20);
-/// A server may register more tools just after its handshake.
-const MAX_SURVEYS: usize = 3;
 
 pub struct Probed {
     pub revision: Revision,
@@ -138,47 +132,23 @@ async fn attempt(
 ) -> Result<Probed, LaunchError> {
     let (input, drain) = outbox::channel();
     let connection = Connection::new(input, era);
-    let (granted, changed) =
-        (granted_folders(&subject.spec.policy_in(setting.project.as_deref())), Cell::new(false));
-    let hear = |heard: Heard, mask: &dyn Fn() -> Mask| match heard {
-        Heard::Message(Message::Request { id, method, .. }, _) => {
-            match answer_alone(&method, &granted) {
-                Ok(result) => connection.input.tell(compose::result(id, result)),
-                Err(error) => connection.input.tell(compose::error(id, error)),
-            }
-        }
-        Heard::Message(Message::Notification { method, .. }, _)
-            if Group::changed_by(&method).is_some() =>
-        {
-            changed.set(true)
-        }
-        Heard::Noise(line) => transcript.write(&mask().whole(&[line, b"\n"].concat())),
-        Heard::Message(..) | Heard::Lost(..) => {}
-    };
-    let interview = async |admit: &dyn Fn(Listing) -> Listing| {
-        let greeting = timeout(greeting_time, connection.greet())
-            .await
-            .map_err(|_| LaunchError::Silent(greeting_time))??;
-        let patience = subject.spec.policy.start_timeout();
-        let listing = timeout(patience, settled(&connection, &greeting, &changed))
-            .await
-            .map_err(|_| LaunchError::Silent(patience))??;
-        Ok(Probed {
-            revision: greeting.revision,
-            features: greeting.features,
-            listing: admit(listing),
-            refusals: transcript.refusals.borrow().clone(),
-        })
+    let interview = Interview {
+        connection: &connection,
+        transcript,
+        granted: granted_folders(&subject.spec.policy_in(setting.project.as_deref())),
+        greeting_time,
+        patience: subject.spec.policy.start_timeout(),
+        changed: false.into(),
     };
 
     if let Some(remote) = &subject.spec.remote {
         let address = Address::read(folders, subject, remote, &setting.new_secrets)?;
         let distant = address.connect(era).await?;
-        let admit = |listing| distant.admit(listing);
+        let hear = |heard: Heard| interview.hear(heard, || distant.mask());
         let outcome = tokio::select! {
             biased;
-            outcome = interview(&admit) => outcome,
-            error = distant.run(drain, &connection, |heard| hear(heard, &|| distant.mask())) => Err(error.into()),
+            outcome = interview.run(|listing| distant.admit(listing)) => outcome,
+            error = distant.run(drain, &connection, hear) => Err(error.into()),
         };
         distant.close().await;
         return outcome.map_err(|error| distant.mask().error(error));
@@ -189,29 +159,14 @@ async fn attempt(
     let (process, stdout) = transcript.attach(started, drain)?;
     let listen = lines::read(stdout, |framer| {
         while let Some(frame) = framer.next_frame() {
-            connection.receive(frame, &mut |heard| hear(heard, &|| mask.clone()));
+            connection.receive(frame, &mut |heard| interview.hear(heard, || mask.clone()));
         }
     });
-    let admit = |listing| mask.listing(listing);
     let outcome = tokio::select! {
         biased;
-        outcome = interview(&admit) => Some(outcome),
+        outcome = interview.run(|listing| mask.listing(listing)) => Some(outcome),
         () = listen => None,
     };
     let ending = process.stop(if outcome.is_some() { Grace::BRIEF } else { Grace::POLITE }).await;
     outcome.unwrap_or_else(|| Err(ending.into())).map_err(|error| mask.error(error))
-}
-
-async fn settled(
-    connection: &Connection,
-    greeting: &Greeting,
-    changed: &Cell<bool>,
-) -> Result<Listing, LaunchError> {
-    let mut listing = Listing::first(connection, greeting).await?;
-    for _ in 1..MAX_SURVEYS {
-        if changed.take() {
-            listing = listing.renewed(connection, greeting, Groups::ALL).await?;
-        }
-    }
-    Ok(listing)
 }
