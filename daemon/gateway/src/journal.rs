@@ -164,3 +164,17 @@ impl Drop for Trace {
         });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn records_are_only_counted_while_the_disk_lags() {
+        let journal = Journal::new(Auditing::default());
+        for length in [MAX_BUFFERED - 1, 1, 5, 5] {
+            journal.append(|lines| lines.push_str(&" ".repeat(length)));
+        }
+        assert_eq!((journal.take_unwritten().len(), journal.lost.get()), (MAX_BUFFERED, 2));
+    }
+}

@@ -8,14 +8,13 @@ use std::io;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
-use mcpctl_protocol::MAX_MESSAGE;
+use mcpctl_protocol::{MAX_MESSAGE, is_oversized};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 use crate::lines::until_settled;
 
 /// Past this backlog, progress and logs are dropped: a server's flood must not cost the connection.
 const DROP_ABOVE: usize = 8 << 20;
-const KEPT_CAPACITY: usize = 16 << 20;
 const USUAL_CAPACITY: usize = 16 << 10;
 
 #[derive(Default)]
@@ -158,8 +157,10 @@ impl Drain {
     /// False at the end.
     pub fn poll_take(&mut self, context: &mut Context<'_>, lines: &mut String) -> Poll<bool> {
         self.shared.release(std::mem::take(&mut self.taken));
+        if !lines.is_empty() && is_oversized(lines.capacity(), lines.len()) {
+            *lines = String::new();
+        }
         lines.clear();
-        lines.shrink_to(KEPT_CAPACITY);
         let mut text = self.shared.text.borrow_mut();
         if !text.is_empty() {
             std::mem::swap(&mut *text, lines);
@@ -169,6 +170,10 @@ impl Drain {
         }
         if self.is_finished_with(&text) {
             return Poll::Ready(false);
+        }
+        // So that long messages which come one by one grow only one of the two buffers.
+        if lines.capacity() > text.capacity() {
+            std::mem::swap(&mut *text, lines);
         }
         self.shared.waker.set(Some(context.waker().clone()));
         Poll::Pending
@@ -227,5 +232,36 @@ impl Drop for Drain {
     fn drop(&mut self) {
         self.shared.release(self.taken);
         self.shared.close();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn take(drain: &mut Drain, lines: &mut String) -> Poll<bool> {
+        drain.poll_take(&mut Context::from_waker(Waker::noop()), lines)
+    }
+
+    #[test]
+    fn own_words_are_dropped_while_megabytes_of_them_are_unread() {
+        let ((outbox, mut drain), mut lines) = (channel(), String::new());
+        [&" ".repeat(DROP_ABOVE - 2), "kept", "lost"].into_iter().for_each(|it| outbox.tell(it));
+        assert!(take(&mut drain, &mut lines).is_ready() && lines.ends_with("kept\n"));
+        outbox.tell("again");
+        assert!(take(&mut drain, &mut lines).is_ready() && lines == "again\n");
+    }
+
+    #[test]
+    fn one_huge_buffer_lasts_until_a_short_message_comes() {
+        let ((outbox, mut drain), mut lines) = (channel(), String::new());
+        let mut huge_after = |length: usize| {
+            outbox.send(" ".repeat(length));
+            while take(&mut drain, &mut lines).is_ready() {}
+            [lines.capacity(), drain.shared.text.borrow().capacity()].map(|size| size > 16 << 20)
+        };
+        assert_eq!(huge_after(20 << 20), [false, true]);
+        assert_eq!(huge_after(20 << 20), [false, true]);
+        assert_eq!(huge_after(100), [false, false]);
     }
 }

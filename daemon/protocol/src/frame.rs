@@ -7,10 +7,13 @@ pub const MAX_MESSAGE: usize = 64 << 20;
 const FIRST_SIZE: usize = 16 << 10;
 /// Room is zeroed, and so takes memory, only just before it is filled.
 const LARGEST_STEP: usize = 512 << 10;
-/// A larger buffer is given back once it is empty.
-const KEPT_SIZE: usize = 16 << 20;
-/// And any that has grown, once it has not been needed for this long.
+/// A buffer that has grown is given back once it has not been needed for this long.
 pub const SETTLE: std::time::Duration = std::time::Duration::from_millis(500);
+
+/// Whether to give a buffer back without waiting: short messages that never pause must not keep it.
+pub fn is_oversized(size: usize, last_used: usize) -> bool {
+    size > (16 << 20).max(4 * last_used)
+}
 
 pub enum Frame<'a> {
     Line(&'a str),
@@ -50,12 +53,12 @@ impl Framer {
 
     pub fn space(&mut self) -> &mut [u8] {
         if self.start > 0 {
+            if self.start == self.end && is_oversized(self.buffer.len(), self.end) {
+                self.shrink();
+            }
             self.buffer.copy_within(self.start..self.end, 0);
             (self.searched, self.end) = (self.searched - self.start, self.end - self.start);
             self.start = 0;
-        }
-        if self.end == 0 && self.buffer.len() > KEPT_SIZE {
-            self.buffer = Vec::new();
         }
         if self.buffer.len() - self.end < FIRST_SIZE / 2 {
             let step = self.buffer.len().clamp(FIRST_SIZE, LARGEST_STEP);
@@ -143,6 +146,23 @@ mod tests {
         let long = format!("{{\"result\":\"{}\",\"id\":7}}\n", "x".repeat(MAX_MESSAGE));
         let input = [b"\xff\n\r\n", long.as_bytes(), b"a\rb\r\n"].concat();
         assert_eq!(frames(&input, 1 << 20), ["not text", "too long: 7", "a b "]);
+    }
+
+    #[test]
+    fn a_huge_buffer_lasts_until_a_short_line_comes() {
+        let mut framer = Framer::default();
+        let mut room_after = |length: usize| {
+            let line = "x".repeat(length) + "\n";
+            let mut input = line.as_bytes();
+            while framer.next_frame().is_none() {
+                let count = input.read(framer.space()).unwrap();
+                framer.filled(count);
+            }
+            framer.space().len()
+        };
+        assert!(room_after(20 << 20) > 20 << 20);
+        assert!(room_after(10 << 20) > 20 << 20);
+        assert_eq!(room_after(100), FIRST_SIZE);
     }
 
     proptest! {

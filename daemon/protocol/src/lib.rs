@@ -22,8 +22,8 @@ pub mod uri;
 mod value;
 
 pub use error::{RpcError, code};
-pub use frame::{Frame, Framer, MAX_MESSAGE, SETTLE};
-pub use message::{Composed, Message, Outcome, batch, reply_id};
+pub use frame::{Frame, Framer, MAX_MESSAGE, SETTLE, is_oversized};
+pub use message::{Composed, MAX_BATCH, Message, Outcome, batch, reply_id};
 pub use object::{JsonError, Object, items, quote, unquote};
 pub use revision::{Era, Revision};
 pub use skim::Skim;

@@ -4,6 +4,7 @@ use crate::object::{is_json, leading_value, scan, skip_space};
 use crate::{JsonError, Object, RpcError, code, compose, items, unquote};
 
 const MAX_ID_BYTES: usize = 1024;
+pub const MAX_BATCH: usize = 1024;
 
 /// A result, or an error object.
 pub type Outcome<'a> = Result<Object<'a>, Object<'a>>;
@@ -30,6 +31,9 @@ impl<'a> Message<'a> {
     pub fn parse(line: &'a str) -> Result<Self, RpcError> {
         let invalid = |why: &str| RpcError::invalid_request(format!("Invalid message: {why}"));
         let fields = Fields::read(line).map_err(|error| match error {
+            JsonError::NotObject if skip_space(line).starts_with('[') && is_json(line) => {
+                invalid(&format!("a batch holds from 1 to {MAX_BATCH} messages"))
+            }
             JsonError::DuplicateKey | JsonError::NotObject | JsonError::TooWide
                 if is_json(line) =>
             {

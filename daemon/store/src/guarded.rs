@@ -227,3 +227,20 @@ impl Guarded {
             .or_else(|| self.paths.iter().find(|path| path.symlink_metadata().is_ok()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_chain_of_included_settings_is_read_no_further_than_the_limit() {
+        let git = tempfile::tempdir().unwrap();
+        for number in 0..=MAX_SETTINGS {
+            let name = if number == 0 { "config".into() } else { number.to_string() };
+            fs_err::write(git.path().join(name), format!("[include] path = {}", number + 1))
+                .unwrap();
+        }
+        let texts = Guarded::default().add_settings(git.path(), "/".as_ref());
+        assert_eq!(texts.last().unwrap(), "[include] path = 100");
+    }
+}

@@ -86,6 +86,7 @@ fn the_program_takes_up_where_the_samples_left_off() {
         "mcpctl secret list",
         "mcpctl token list | cut -c-6,29-",
         "mcpctl profile show review | head -6",
+        "mcpctl profile show setup-gemini | head -5",
         "mcpctl why pypi",
         "mcpctl roots | tail -n+2",
         "mcpctl setup --undo",

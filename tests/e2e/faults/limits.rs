@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::job::puppet::{PYTHON, has, tool};
 use crate::mcp::rig::with_puppet;
+use crate::remote::rig::Mock;
 use crate::support::{Era, Host, PATIENCE, Ran, World, eventually};
 
 const MEMORY: usize = 512 << 20;
@@ -52,7 +53,7 @@ fn a_message_that_is_too_long_deep_or_wide_fails_alone() {
         refusal_of(&mut host, call("wide", &("\"\":1,".repeat(12_000_000) + "\"a\":1"))),
         "100000 members",
     );
-    has(refusal_of(&mut host, format!("[{}1]", "1,".repeat(30_000_000))), "an object is expected");
+    has(refusal_of(&mut host, format!("[{}1]", "1,".repeat(30_000_000))), "1024 messages");
 
     // Payloads are not parsed, so their nesting has no limit and takes no stack.
     let deep = format!("{}{}", "[".repeat(1 << 20), "]".repeat(1 << 20));
@@ -90,6 +91,13 @@ fn lists_and_definitions_are_bounded() {
     let listed = host.result("resources/list", json!({}));
     assert_eq!(listed["resources"].as_array().unwrap().len(), 10_000);
 
+    let long = |number| json!({"uri": format!("note://{number}"), "name": "x".repeat(1_000_000)});
+    world.offer(&json!({"tools": tools, "resources": Vec::from_iter((0..5).map(long))}));
+    world.ok(&["restart", "p"]);
+    assert_eq!(host.result("resources/list", json!({}))["resources"].as_array().unwrap().len(), 4);
+
+    world.offer(&json!({"tools": vec![1; 100_001]}));
+    has(capped(&world, &["restart", "p"], 1), "at most 10000 items");
     let many = Vec::from_iter((0..10_001).map(|number| tool(&format!("t{number}"), "")));
     world.offer(&json!({"tools": many}));
     has(capped(&world, &["restart", "p"], 1), "limit of 10000 items");
@@ -109,6 +117,31 @@ fn logs_secrets_and_files_are_bounded() {
     let bytes: usize = world.sh("cat .local/state/mcpctl/logs/* | wc -c").trim().parse().unwrap();
     assert!((2 << 20..4200 << 10).contains(&bytes), "{bytes}");
 
+    has(capped(&world, &["add", &"n".repeat(33), "--", "true"], 2), "32");
     has(world.session(&["yes | mcpctl secret set p KEY"]), "at most 64 KiB");
     has(world.session(&["truncate -s 65M host.json; mcpctl import host.json"]), "at most 64 MiB");
+}
+
+#[test]
+fn a_search_and_its_results_are_bounded() {
+    let world = World::new();
+    let tools = Vec::from_iter((0..26).map(|number| tool(&format!("t{number}"), "Counts.")));
+    let (script, offer) = (world.fixture("puppet.py"), world.offer(&json!({"tools": tools})));
+    world.add("p", &["--read", "offer"], &[PYTHON, &script, &offer]);
+    world.ok(&["profile", "create", "default", "--search"]);
+    let mut host = capped_host(&world, Era::Legacy);
+    let found =
+        host.call("search_tools", json!({"query": format!("{:2000}", "count"), "limit": 99}));
+    assert_eq!(found.matches("Counts.").count(), 25);
+    has(host.refused("search_tools", json!({"query": format!("{:2001}", "count")})), "2000 bytes");
+}
+
+#[test]
+fn an_oauth_document_is_bounded() {
+    let world = World::new();
+    let mut mock = Mock::start(&world, json!({"era": "Legacy", "epoch": 1}));
+    mock.set("scopes", json!(["x".repeat(1 << 20)]));
+    has(Ran::of(&mut world.adding("r", &mock.url)).expect(1).stderr, "limit");
+    mock.set("scopes", json!(["x".repeat(1_000_000)]));
+    world.add_remote("r", &mock.url, &[]);
 }

@@ -11,6 +11,7 @@ use super::limits::capped_host;
 use crate::job::puppet::{has, lacks};
 use crate::mcp::rig::{form, with_puppet};
 use crate::mcp::web::Web;
+use crate::remote::rig::Mock;
 use crate::support::{Era, PATIENCE, World, eventually};
 
 fn allow_many_descriptors() {
@@ -162,4 +163,35 @@ fn a_sandbox_has_bounded_connections() {
     };
     assert_eq!(host.eval(&open(512)), "ok: None");
     has(host.eval(&open(2)), "refused");
+}
+
+#[test]
+fn a_sandbox_has_bounded_calls_that_block() {
+    let world = World::new();
+    world.add_puppet(&[]);
+    let mut host = capped_host(&world, Era::Legacy);
+    // Its queue takes one, and the rest block.
+    host.eval("listeners.append(socket.create_server('/tmp/s', family=socket.AF_UNIX, backlog=0))");
+    let dial = "connect('AF_UNIX', '/tmp/s')";
+    assert_eq!(host.eval(dial), "ok: None");
+    let thread = format!("__import__('threading').Thread(target=lambda: {dial}, daemon=True)");
+    host.eval(&format!("[{thread}.start() for _ in range(256)]"));
+    eventually("there is no room", || {
+        host.eval("connect('AF_UNIX', '/tmp/absent')") == "refused: ENOBUFS"
+    });
+}
+
+#[test]
+fn a_remote_server_has_bounded_requests_and_a_bounded_queue() {
+    let world = World::new();
+    let mock = Mock::start(&world, json!({"era": "Legacy"}));
+    world.add_remote("r", &mock.url, &[]);
+    let mut host = capped_host(&world, Era::Modern);
+    let hang =
+        |pad: usize| json!({"name": "r__act", "arguments": {"do": "hang", "pad": "x".repeat(pad)}});
+    (0..129).for_each(|_| drop(host.begin("tools/call", hang(0))));
+    eventually("they have arrived", || mock.count("tools/call hang") == 128);
+    (0..8).for_each(|_| drop(host.begin("tools/call", hang(16 << 20))));
+    has(host.request("tools/call", hang(0))["error"].to_string(), "was not run");
+    assert_eq!(mock.count("tools/call hang"), 128);
 }

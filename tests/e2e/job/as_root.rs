@@ -21,7 +21,7 @@ fn nobodys_world() -> Option<World> {
     world.fixture("puppet.py");
     world.sh(&format!(
         "mkdir -p .cargo/bin .config/systemd; cp '{}' .cargo/bin/mcpctl
-        cp -r '{}' .config/systemd/user; cp '{}' code
+        cp -r '{}' .config/systemd/user; cp '{}' code; ln -s $(command -v node)
         chown -R {NOBODY}:{NOBODY} ..; chmod 755 ..",
         program().display(),
         source("systemd").display(),
@@ -137,6 +137,13 @@ fn the_service_takes_over_from_a_daemon_started_on_demand() {
         mkdir -p .nvm/v1/bin; cp /usr/bin/python3 .nvm/v1/bin/python3
         PATH=$PWD/.nvm/v1/bin:$PATH mcpctl add q --yes -- python3 code/puppet.py
         mcpctl call q__run code=sys.executable | grep -F .nvm/v1/bin/python3
+        cp node .nvm/v1/bin
+        echo '#!/usr/bin/env node
+        process.env.NODE = process.execPath
+        require("child_process").spawnSync("python3", [__dirname + "/puppet.py"], {stdio: "inherit"})' >code/n.js
+        chmod +x code/n.js
+        PATH=$PWD/.nvm/v1/bin:$PATH mcpctl add n --yes --code code -- code/n.js
+        mcpctl call n__run "code=os.environ['NODE']" | grep -F .nvm/v1/bin/node
         "#,
     );
 }

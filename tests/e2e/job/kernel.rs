@@ -34,6 +34,7 @@ fn calls_that_reach_beyond_the_sandbox_are_refused(tier: Tier) {
         (SYS_request_key, "0, 0, 0, 0".into()),
         (SYS_perf_event_open, "0, 0, 0, 0, -1".into()),
         (SYS_userfaultfd, "-1".into()),
+        (SYS_bpf, "-1, 1, 0x7fffffff".into()),
         (SYS_clone, format!("{}, 0", CLONE_NEWUSER | CLONE_FS)),
         (SYS_socket, format!("{AF_VSOCK}, 0, 0")),
         (SYS_socketpair, format!("{AF_INET}, 0, 0, 0")),

@@ -139,6 +139,19 @@ fn a_body_that_is_broken_or_too_long_is_refused() {
     assert_eq!(web.send("POST", &[], "{").message().unwrap()["error"]["code"], -32700);
     let too_long = ((64 << 20) + 1).to_string();
     assert_eq!(web.send("POST", &[("Content-Length", &too_long)], "").status, 413);
+    let chunk = format!("{:x}\r\n{}", (64 << 20) + 1, " ".repeat((64 << 20) + 1));
+    let chunked = [("Content-Length", ""), ("Transfer-Encoding", "chunked")];
+    assert_eq!(web.send("POST", &chunked, &chunk).status, 413);
+}
+
+#[test]
+fn the_session_longest_idle_makes_room() {
+    let world = World::new();
+    let web = Web::start(&world);
+    let sessions = Vec::from_iter((0..513).map(|_| initialize(&web, &[]).session));
+    let ping =
+        |session| web.send("POST", &[(SESSION, session)], &request("ping", json!({}))).status;
+    assert_eq!([ping(&sessions[0]), ping(&sessions[1])], [404, 200]);
 }
 
 #[test]

@@ -46,7 +46,8 @@ impl Web {
         ];
         let kept = usual.iter().filter(|(name, _)| headers.iter().all(|(other, _)| other != name));
         // In HTTP/1.0 the body of a response comes without chunks.
-        let mut request = format!("{method} /mcp HTTP/1.0\r\n");
+        let minor = u8::from(headers.iter().any(|(name, _)| *name == "Transfer-Encoding"));
+        let mut request = format!("{method} /mcp HTTP/1.{minor}\r\n");
         for (name, value) in kept.chain(headers).filter(|(_, value)| !value.is_empty()) {
             request += &format!("{name}: {value}\r\n");
         }

@@ -120,13 +120,15 @@ async fn pages(connection: &Connection, list: List) -> Result<Vec<String>, Launc
             Err(LaunchError::Refused { .. }) if may_be_over => return Ok(texts),
             answer => answer?,
         };
-        let page = Object::parse(&answer).unwrap_or_default();
+        let page =
+            Object::parse(&answer).map_err(|error| unusable(format!("is unreadable: {error}")))?;
         let lifetime = page.get("ttlMs").and_then(|ms| ms.parse().ok()).map(Duration::from_millis);
         if list.kind().is_some() {
             connection.list_lifetime.update(|known| known.into_iter().chain(lifetime).min());
         }
         let listed = page.get(list.field()).map_or(Some(Vec::new()), items);
-        let listed = listed.ok_or_else(|| unusable("holds no list".into()))?;
+        let listed = listed
+            .ok_or_else(|| unusable(format!("holds no list of at most {MAX_ITEMS} items")))?;
         // And others begin again at it.
         if may_be_over && listed.first().copied() == texts.first().map(String::as_str) {
             return Ok(texts);

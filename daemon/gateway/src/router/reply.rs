@@ -4,11 +4,14 @@ use std::cell::RefCell;
 use std::fmt::Display;
 use std::rc::Rc;
 
-use mcpctl_protocol::{Era, Object, RpcError, compose, question, translate};
+use mcpctl_protocol::{Era, MAX_MESSAGE, Object, RpcError, compose, question, translate};
 use mcpctl_store::audit::Outcome;
 
 use crate::journal::Trace;
 use crate::outbox::Outbox;
+
+/// The rest of a message is for the commas, and the errors that stand in for what did not fit.
+pub const MAX_GATHERED: usize = MAX_MESSAGE - (2 << 20);
 
 /// Answering consumes it, so no request is answered twice.
 pub struct Reply {
@@ -109,9 +112,7 @@ impl Gather {
     pub fn add(&self, response: impl Display) {
         let mut responses = self.responses.borrow_mut();
         let mut response = response.to_string();
-        if responses.iter().map(String::len).sum::<usize>() + response.len()
-            > mcpctl_protocol::MAX_MESSAGE
-        {
+        if responses.iter().map(String::len).sum::<usize>() + response.len() > MAX_GATHERED {
             let error = RpcError::internal(
                 "mcpctl: the answers to this batch are together past the limit for one message.",
             );

@@ -3,7 +3,9 @@
 use std::rc::Rc;
 
 use mcpctl_protocol::caller::{Caller, HostLimits, LogLevel, Session, client_name};
-use mcpctl_protocol::{Era, Frame, Message, Object, RpcError, Skim, batch, compose, greeting};
+use mcpctl_protocol::{
+    Era, Frame, MAX_BATCH, Message, Object, RpcError, Skim, batch, compose, greeting,
+};
 use mcpctl_trust::Kind;
 
 use super::call::Request;
@@ -11,8 +13,6 @@ use super::reply::{Gather, Reply};
 use super::{HostId, Router};
 use crate::lists::List;
 use crate::outbox::Outbox;
-
-const MAX_BATCH: usize = 1024;
 
 const COMMON: &[&str] = &[
     "tools/call",
@@ -50,12 +50,9 @@ impl Router {
     }
 
     pub fn host_line(&mut self, host: HostId, line: &str, stream: &Outbox) {
-        let Some(messages) = batch(line) else { return self.host_text(host, line, stream, None) };
-        if messages.len() > MAX_BATCH {
-            let error =
-                RpcError::invalid_request(format!("A batch holds at most {MAX_BATCH} messages"));
-            return stream.send(compose::error_without_id(error));
-        }
+        let Some(messages) = batch(line).filter(|messages| messages.len() <= MAX_BATCH) else {
+            return self.host_text(host, line, stream, None);
+        };
         let way_back = stream.clone();
         let gather = Gather::new(move |responses| {
             if !responses.is_empty() {

@@ -1,11 +1,11 @@
 //! The limits on bytes.
 
-use mcpctl_protocol::MAX_MESSAGE;
+use mcpctl_protocol::{MAX_MESSAGE, compose};
 use mcpctl_trust::{Definition, Kind};
 
 use super::peers::{Host, RESULT};
 use super::rig::{Rig, approved};
-use crate::router::reply::Gather;
+use crate::router::reply::{Gather, MAX_GATHERED};
 
 /// The first and the last make up the limit exactly.
 const AROUND_THE_LIMIT: [usize; 3] = [MAX_MESSAGE - 1000, 1001, 1000];
@@ -105,7 +105,7 @@ fn the_answers_to_a_batch_fit_one_message() {
     };
     host.writes(&format!("[{}]", [1, 2, 3].map(call).join(",")));
     let empty = "{'jsonrpc':'2.0','id':1,'result':{'x':''}}".len();
-    for (call, bytes) in process.gets_all().iter().zip([100, MAX_MESSAGE - 99, 100]) {
+    for (call, bytes) in process.gets_all().iter().zip([100, MAX_GATHERED - 99, 100]) {
         process
             .says_at_length(&format!("'id':{},'result':{{'x':'...'}}", call["id"]), bytes - empty);
     }
@@ -114,8 +114,13 @@ fn the_answers_to_a_batch_fit_one_message() {
     host.gets("{'id':3,'result':{}}");
 
     let gather = Gather::new(|responses| assert_eq!(responses[1], "12"));
-    gather.add(" ".repeat(MAX_MESSAGE - 2));
+    gather.add(" ".repeat(MAX_GATHERED - 2));
     gather.add("12");
+    drop(gather);
+
+    let gather = Gather::new(|responses| assert!(compose::array(responses).len() < MAX_MESSAGE));
+    gather.add(" ".repeat(MAX_GATHERED));
+    (0..1023).for_each(|_| gather.add(compose::result("1".repeat(1024), "{}")));
 }
 
 #[test]
