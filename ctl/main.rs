@@ -24,6 +24,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+#[global_allocator]
+static HEAP: mcpctl_sandbox::Heap = mcpctl_sandbox::Heap;
+
 /// Run MCP servers sandboxed, verified and pinned, behind one endpoint.
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLE)]

@@ -15,7 +15,7 @@ const URI: &str = "bench://note";
 const FORM: &str = r#"{"message":"Go on?","requestedSchema":{"type":"object","properties":{}}}"#;
 const CONSENT: &str = r#"{"action":"accept","content":{}}"#;
 const DONE: &str = r#"{"resultType":"complete","content":[]}"#;
-const TASK: &str = r#""taskId":"t","status":"working","createdAt":"2026-01-01T00:00:00Z","lastUpdatedAt":"2026-01-01T00:00:00Z""#;
+const TASK: &str = r#""status":"working","createdAt":"2026-01-01T00:00:00Z","lastUpdatedAt":"2026-01-01T00:00:00Z""#;
 
 pub fn measure() -> io::Result<()> {
     for server in ERAS {
@@ -134,9 +134,12 @@ pub fn serve(is_modern: bool, message: &Message, output: &mut impl Write) -> io:
             send(&compose::notification("notifications/resources/updated", params))?;
             DONE.into()
         }
-        (_, "task") if is_modern => format!(r#"{{"resultType":"task",{TASK}}}"#),
-        (_, "task") => format!(r#"{{"task":{{{TASK}}}}}"#),
-        ("tasks/get", _) => format!(r#"{{"resultType":"complete",{TASK}}}"#),
+        (_, "task") if is_modern => format!(r#"{{"resultType":"task","taskId":"{id}",{TASK}}}"#),
+        (_, "task") => format!(r#"{{"task":{{"taskId":"{id}",{TASK}}}}}"#),
+        ("tasks/get", _) => {
+            let task = params.get("taskId").unwrap_or_default();
+            format!(r#"{{"resultType":"complete","taskId":{task},{TASK}}}"#)
+        }
         _ => return Ok(false),
     };
     send(&compose::result(id, result))

@@ -77,8 +77,15 @@ fn long_results() -> io::Result<()> {
             std::thread::sleep(3 * SETTLE);
             client.time(|client| client.call(tool, SMALL))
         })?;
-        println!("results of 5 and 50 MB, {}: {times:.1?}", client.name);
+        let in_a_row =
+            ["vast", "huge"].map(|tool| median(11, || client.time(|it| it.call(tool, SMALL))));
+        let in_a_row = in_a_row.into_iter().collect::<io::Result<Vec<_>>>()?;
+        println!(
+            "results of 5 and 50 MB, {}: {in_a_row:.1?}; after a pause {times:.1?}",
+            client.name
+        );
     }
+    std::thread::sleep(6 * SETTLE);
     println!(
         "  the daemon's peak {:.0} MB, and afterwards {:.1} MB",
         peak_megabytes(rig.daemon()),

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use mcpctl_store::{Folders, paths};
 use mcpctl_trust::Spec;
-use walkdir::{DirEntry, WalkDir};
 
 use crate::interpreter::{Subject, subject};
 use crate::line::Target;
@@ -135,7 +134,7 @@ fn script_of(line: &Line, command: &[String]) -> Option<usize> {
 }
 
 /// What lies inside pinned code and is not code: what the server may write, the repository, and
-/// the files and folders of data that its arguments name.
+/// the data files that its arguments name.
 pub(crate) fn data_inside(code: &Path, spec: &Spec, entry: &Path) -> Result<Vec<PathBuf>> {
     let mut data = Vec::new();
     for path in
@@ -151,20 +150,14 @@ pub(crate) fn data_inside(code: &Path, spec: &Spec, entry: &Path) -> Result<Vec<
     }
     let values =
         spec.command[1..].iter().map(|argument| argument.rsplit('=').next().unwrap_or(argument));
-    let named =
-        values.map(Path::new).filter(|path| path.starts_with(code) && !entry.starts_with(path));
-    data.extend(named.filter(|path| *path != code && is_data(path)).map(Path::to_owned));
+    let files = values.map(Path::new).filter(|path| {
+        path.starts_with(code) && *path != entry && path.is_file() && !is_code(path)
+    });
+    data.extend(files.map(Path::to_owned));
     data.extend(code.is_dir().then(|| code.join(".git")));
     let is_own_venv = matches!(Line::parse(&spec.command)?.source, Source::Project(_));
     data.extend((code.is_dir() && is_own_venv).then(|| code.join(".venv")));
     Ok(data)
-}
-
-/// What cannot be read, and a link, may be code.
-fn is_data(path: &Path) -> bool {
-    let is_plain =
-        |it: DirEntry| it.file_type().is_dir() || (it.file_type().is_file() && !is_code(it.path()));
-    WalkDir::new(path).into_iter().all(|entry| entry.is_ok_and(is_plain))
 }
 
 /// An argument may also be a plug-in or a script to preload.

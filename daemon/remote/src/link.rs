@@ -107,6 +107,8 @@ impl Link {
                     if !is_open {
                         return Fault::Busy.into();
                     }
+                    // Taken, so that an idle link keeps no long message's buffer.
+                    let lines = std::mem::take(&mut lines);
                     let admitted = lines.lines().filter_map(|line| self.admit(line, &sink));
                     carried.extend(admitted.map(|message| self.carry(message, &sink)));
                 }

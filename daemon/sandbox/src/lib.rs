@@ -36,7 +36,7 @@ mod watch;
 pub use eldest::Eldest;
 pub use error::Error;
 pub use events::{Event, Events};
-pub use heap::{release_memory, share_one_heap};
+pub use heap::{Heap, release_memory, share_one_heap};
 pub use launcher::{LAUNCHER_VERB, run_launcher};
 pub use lifeline::{Ending, Lifeline};
 pub use limits::Limits;

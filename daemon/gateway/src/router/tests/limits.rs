@@ -24,7 +24,7 @@ fn a_batch_holds_1024_messages() {
     let host = Rig::new().legacy();
     let ping = "{'jsonrpc':'2.0','id':1,'method':'ping'}";
     host.writes(&repeated(ping, 1025));
-    host.gets_error("at most");
+    host.gets_error("1024 messages");
     host.writes(&repeated(ping, 1024));
     assert_eq!(host.gets_all().len(), 1024);
 }
