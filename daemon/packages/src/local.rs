@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use mcpctl_sandbox::is_system;
 use mcpctl_store::{Folders, paths};
-use mcpctl_trust::Spec;
+use mcpctl_trust::{Access, Spec};
 
 use crate::arguments::{has_code_ending, is_code, value_offset};
 use crate::interpreter::{Subject, is_shell, subject};
@@ -15,10 +15,14 @@ use crate::{Error, Found, Result, imports, text, tool};
 const PACKAGE_FILES: &[&str] =
     &["package.json", "pyproject.toml", "setup.py", "deno.json", "Gemfile", "composer.json"];
 
+/// Packages whose script runs another, as in `node node_modules/tsx/dist/cli.mjs server.ts`.
+const RUNNERS: [&str; 5] = ["tsx", "ts-node", "jiti", "vite-node", "nodemon"];
+
 pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
     let (mut found, subject) = program(folders, &spec.command)?;
     let mut arguments = spec.command[1..].to_vec();
     let is_shells = is_shell(found.command[0].as_ref());
+    let with_programs = is_shells || is_system(&found.entry);
     let (script, own_from) = match subject {
         Some(Subject::Script(at)) => {
             found.entry =
@@ -29,10 +33,8 @@ pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
         Some(Subject::Inline(_)) => (None, 0),
         None => ((found.command.len() > 1).then(|| found.entry.clone()), 0),
     };
-    // What follows a plain script is its own affair, but an unknown option's value may pass for one.
     let is_plain = !is_shells && script.as_deref().is_some_and(is_plain_script);
-    let loaded = if is_plain { &arguments[..own_from] } else { &arguments };
-    let with_programs = is_shells || is_system(&found.entry);
+    let (loaded, given) = arguments.split_at(if is_plain { own_from } else { arguments.len() });
     // As in `tsx server.ts`, where the program alone does not tell one server from another.
     let server = server_among(&loaded[own_from..], with_programs);
     let mut identity = match subject {
@@ -45,7 +47,10 @@ pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
     let scripts = Vec::from_iter(script.into_iter().chain(server));
     let is_inline = matches!(subject, Some(Subject::Inline(_)));
     found.code.extend(surroundings(folders, spec, &found, &scripts, is_inline)?);
-    found.code.extend(scripts.into_iter().chain(code_among(loaded, with_programs)));
+    found.code.extend(scripts.into_iter().chain(code_among(loaded, with_programs && !is_plain)));
+    // A plain script may still run what it is given, but what it may write is its work.
+    let is_read = |file: &PathBuf| spec.policy.access(file) == Some(Access::Read);
+    found.code.extend(code_among(given, false).into_iter().filter(is_read));
     found.command.extend(arguments);
     Ok(found)
 }
@@ -72,9 +77,10 @@ fn program(folders: &Folders, command: &[String]) -> Result<(Found, Option<Subje
     Ok((found, subject))
 }
 
-/// An installed script may be there to run another, as those of tsx and fastmcp are.
+/// One without an ending is a command, which may be there to run another, as fastmcp's is.
 fn is_plain_script(script: &Path) -> bool {
-    has_code_ending(script) && !is_system(script) && !script.iter().any(|it| it == "node_modules")
+    let is_in = |runner| script.to_string_lossy().contains(&format!("/node_modules/{runner}/"));
+    has_code_ending(script) && !RUNNERS.into_iter().any(is_in)
 }
 
 /// The packages that the scripts belong to, and what their interpreter loads from elsewhere.

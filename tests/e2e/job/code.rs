@@ -185,6 +185,8 @@ fn what_an_interpreter_imports_from_elsewhere_is_pinned() {
         "tool/node_modules/tsx/cli.py",
         "import runpy, sys; runpy.run_path(sys.argv.pop(), run_name='__main__')",
     );
+    let launcher = world.write("tool/launch", world.read("tool/node_modules/tsx/cli.py"));
+    let command = world.executable("bin/served", source(&world));
     let wrapper = world.write("tool/run.sh", format!("exec {PYTHON} \"$@\""));
     let search_path = format!("PYTHONPATH={}", world.path("project/src"));
     for (flags, command, file) in [
@@ -197,6 +199,7 @@ fn what_an_interpreter_imports_from_elsewhere_is_pinned() {
         (&[], &[&stub], &installed),
         (&["--read", "ws"], &[PYTHON, &world.write("ws/app/server", source(&world))], &linked),
         (&["--read", "code"], &[PYTHON, &runner, &script], &script),
+        (&["--read", "bin"], &[PYTHON, &launcher, &command], &command),
         (&["--read", "code"], &["bash", &wrapper, &script], &script),
         (&["--read", "project"], &["venv/bin/python", "-m", "served"], &editable),
     ] {
@@ -214,15 +217,13 @@ fn what_an_interpreter_imports_from_elsewhere_is_pinned() {
 }
 
 #[test]
-fn what_a_script_is_given_to_work_on_is_not_pinned() {
+fn code_that_a_script_is_given_is_pinned_unless_it_may_write_it() {
     let world = World::new();
-    world.sh("mkdir -p app/notes app/plugins site; touch app/setup.py app/notes/a site/setup.py");
+    world.sh("mkdir site plugins; touch site/setup.py plugins/setup.py");
     let script = world.executable("app/served.py", source(&world));
-    let plugin = world.write("app/plugins/a.py", "# is up");
-    let offer = world.offer(&serde_json::json!({}));
-    let command = [&*script, &offer, "app/notes", "app/plugins", "site/setup.py"];
-    world.add("p", &["--read", "offer", "--write", "site"], &command);
-    world.sh("echo more | tee app/notes/a app/notes/b site/setup.py");
+    let plugin = world.write("plugins/a.py", "# is up");
+    world.add("p", &["--read", "plugins", "--write", "site"], &[&script, &plugin, "site/setup.py"]);
+    world.sh("echo more | tee site/setup.py plugins/setup.py");
     world.ok(&["verify", "p"]);
     tamper(&plugin, "is up", "is Up");
     has(world.fails(&["verify", "p"]), &plugin);
