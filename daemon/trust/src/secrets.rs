@@ -82,7 +82,8 @@ pub fn is_secret(name: &str, value: &str) -> bool {
     let words: Vec<&str> = name.split(['_', '-']).collect();
     let is_password = |word: &&str| PASSWORDS.iter().any(|end| word.ends_with(end));
     let is_named = words.iter().any(|word| WORDS.contains(word) || is_password(word))
-        && !words.last().is_some_and(|last| ABOUT.contains(last));
+        && !words.last().is_some_and(|last| ABOUT.contains(last))
+        && !name.starts_with("--NO-");
     let is_setting = value.is_empty()
         || (value.starts_with(['/', '~'])
             && !is_base64(value)
@@ -108,11 +109,12 @@ fn is_base64(value: &str) -> bool {
 fn logins(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let in_urls = text.match_indices("://").filter_map(|(at, mark)| {
         let start = at + mark.len();
-        let authority = text[start..].split(['/', '?', '#']).next()?;
+        // Passwords are pasted without escapes, so a `#` ends nothing, and what is no port begins one.
+        let authority = text[start..].split(['/', '?']).next()?;
         let login = authority.rsplit_once('@').or_else(|| {
-            // What is no port is the start of a password that was not escaped.
             let (_, port) = authority.rsplit_once(':').filter(|_| !authority.starts_with('['))?;
-            text[start..].split_once('@').filter(|_| !port.bytes().all(|it| it.is_ascii_digit()))
+            let login = text[start..].split_once('@').filter(|(login, _)| !login.ends_with('/'));
+            login.filter(|_| port.parse::<u16>().is_err())
         });
         Some((start, login?.0))
     });

@@ -25,6 +25,7 @@ fn tokens_are_told_from_settings() {
         ("SSH_KEY", "/HOME/ME/DOCUMENTS/KEYS/PRODUCTION.PEM"),
         ("AUTH", "false"),
         ("--auth", "oauth"),
+        ("--no-password", "/x"),
         ("--key-prefix", "app"),
         ("PASSWORD_STORE", "/x"),
         ("TOKEN", ""),
@@ -44,6 +45,8 @@ fn a_password_may_hold_an_at_sign() {
     assert_eq!(&url[password_in(url).unwrap()], "p@ss");
     for (text, password) in [
         ("x://me:a#b@db/x", "a#b"),
+        ("x://me:12#a@b#c@db", "12#a@b#c"),
+        ("x://me:/a@db/x", "/a"),
         ("x://me:a/b@db/x@y", "a/b"),
         ("me:a@b@tcp(db:3306)/x", "a@b"),
         ("mysql://me:a@tcp(db:3306)/x", "a"),
@@ -53,6 +56,7 @@ fn a_password_may_hold_an_at_sign() {
     for url in [
         "x://host:1/a:b@c",
         "x://[::a]/b@c",
+        "x://host:PORT/users/@me",
         "x://me:@host",
         "x://me:${secret:A}@host",
         "x://${secret:A}@host",
