@@ -4,8 +4,9 @@ use std::path::Path;
 
 use console::style;
 use mcpctl_hosts::{Change, Host, Survey};
+use mcpctl_trust::ServerName;
 
-use super::host_profile::{self, Rule};
+use super::host_profile::{self, denials, is_written, parts, profile_name};
 use super::switches::Switches;
 use super::{journal, short};
 use crate::context::Context;
@@ -28,8 +29,7 @@ impl Edits<'_> {
     pub fn safeguards(mut self, context: &Context, surveys: &[Survey]) -> Self {
         self.profiles.retain(|switches| !switches.survey.bridges.is_empty());
         let has_profile = |host: &Host| {
-            host_profile::is_written(context, host)
-                || self.profiles.iter().any(|it| it.survey.host.id == host.id)
+            is_written(context, host) || self.profiles.iter().any(|it| it.survey.host.id == host.id)
         };
         self.files.retain_mut(|change| {
             let survey = surveys.iter().filter(|it| it.host.id == change.host.id);
@@ -52,18 +52,24 @@ impl Edits<'_> {
         });
         self
     }
+}
 
-    /// Takes back the rules for servers that did not arrive, since others may take their names.
-    pub fn drop_needless_rules(&self, context: &Context) -> Outcome {
-        let _turn = context.folders.writer()?;
-        let is_needless = |(name, _): &&Rule| {
-            host_profile::parts(name).0.parse().is_ok_and(|it| !context.folders.is_registered(&it))
-        };
-        let mut stale = self.profiles.iter().filter(|it| it.off.keys().any(|it| is_needless(&it)));
-        stale.try_for_each(|Switches { survey, off, .. }| {
-            host_profile::set(context, survey.host, off.keys().filter(is_needless), false)
-        })
+/// Takes back the rules for servers that did not arrive, since others may take their names.
+pub fn drop_rules(context: &Context, surveys: &[Survey], expected: &[ServerName]) -> Outcome {
+    let _turn = context.folders.writer()?;
+    let absent = Vec::from_iter(expected.iter().filter(|it| !context.folders.is_registered(it)));
+    for Survey { host, .. } in surveys.iter().filter(|it| is_written(context, it.host)) {
+        let profile = host_profile::read(context, profile_name(host).as_str());
+        let rules = denials(profile.as_ref())
+            .filter(|(it, _)| absent.iter().any(|name| name.as_str() == parts(it.as_str()).0));
+        let rules = Vec::from_iter(
+            rules.map(|(it, folder)| (it.as_str().into(), folder.map(Path::to_owned))),
+        );
+        if !rules.is_empty() {
+            host_profile::set(context, host, rules.iter(), false)?;
+        }
     }
+    Ok(())
 }
 
 /// After a failure, that host's other files stay as they are, and the other hosts go on.
