@@ -133,7 +133,7 @@ impl Trial<'_> {
     }
 }
 
-fn note_problems(probed: Probed) -> Probed {
+pub fn note_problems(probed: Probed) -> Probed {
     for problem in &probed.listing.problems {
         render::note(format_args!("left out {problem}"));
     }

@@ -47,14 +47,8 @@ pub fn run(context: &Context, Args { name, only, keep_text, accepted }: Args) ->
         .hint(format!("run `mcpctl approve {name}`")));
     };
 
-    // An interrupted approval may have left the secrets of the earlier program.
-    let is_unfinished = context.folders.read_secrets(&name).is_ok_and(|secrets| {
-        secrets.places().any(|(key, _)| !secrets.has(key, &approved.launch.identity))
-    });
     if approved == lock.current {
-        if is_unfinished {
-            approval::save(context, &name, Some(lock), lock, None)?;
-        }
+        approval::finish_interrupted(context, &name)?;
         say!("Nothing of `{name}` waits for approval.");
     } else {
         approval::save(context, &name, Some(lock), &lock.with_current(approved), install)?;

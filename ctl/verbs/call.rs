@@ -18,7 +18,7 @@ use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::flags::Format;
 use crate::render::state::for_user;
-use crate::render::{self, say, visible, visible_lines};
+use crate::render::{self, access, say, visible, visible_lines};
 use crate::start::Starter;
 use crate::suggest;
 use crate::toolset::{self, Choice, Toolset};
@@ -50,13 +50,16 @@ pub fn run(context: &Context, arguments: Args) -> Outcome {
     let rule = sight.rule(tool);
     let (server, registration) = (&tool.server.name, context.folders.load(&tool.server.name)?);
     if rule == Rule::Deny {
-        let why = render::state::why_not_offered(&registration);
-        let profiles: Vec<&str> = sight.profile_names().map(|name| name.as_str()).collect();
-        return Err(Failure::new(why.unwrap_or(format!(
-            "the profile {} hides `{}`",
-            profiles.join(" or "),
-            arguments.tool
-        ))));
+        let profiles = Vec::from_iter(sight.profile_names().map(|name| name.as_str()));
+        let hidden = || {
+            Failure::new(format!(
+                "the profile {} hides `{}`",
+                profiles.join(" or "),
+                arguments.tool
+            ))
+            .hint(format!("see `mcpctl profile show {}`", profiles.first().unwrap_or(&"NAME")))
+        };
+        return Err(render::state::why_not_offered(&registration).map_or_else(hidden, Failure::new));
     }
     if registration.spec.uses_project() && context.folders.project(Path::new(".")).is_err() {
         return Err(Failure::new(format!(
@@ -69,7 +72,10 @@ pub fn run(context: &Context, arguments: Args) -> Outcome {
     let given = schema::arguments(schema, arguments.args.as_deref(), &arguments.pairs)?;
     let is_blocked = registration.lock.current.pins.blocked.contains(&tool.definition.key);
     let explain = |failure: Failure| match is_blocked {
-        true => failure.hint(format!("`mcpctl approve {server} --tool NAME` lifts the block")),
+        true => {
+            let tool = access::command_line([&render::visible(&tool.definition.key.name)]);
+            failure.hint(format!("`mcpctl approve {server} --tool={tool}` lifts the block"))
+        }
         false => with_usage(failure, schema, &given),
     };
     let text = call(context, &hello, &arguments.tool, &given, rule).map_err(explain)?;

@@ -71,6 +71,9 @@ fn set(context: &Context, name: &ServerName, key: String) -> Outcome {
         &values,
     )?;
     match registration {
+        None if folders.server_file(name).exists() => {
+            say!("`{name}` is not approved yet. It gets this with `mcpctl approve {name}`.")
+        }
         None => {
             say!(
                 "`{name}` is not added yet. It gets this with `mcpctl add {name} --secret {key} -- ...`."

@@ -90,7 +90,9 @@ impl Filler<'_> {
         // Someone may have written the token where its variable's name belongs.
         let shown = if secrets::is_key(name) && !secrets::is_secret("", name) { name } else { "" };
         let value = self.user.variables.get(name).filter(|value| !value.is_empty());
-        let value = value.ok_or_else(|| format!("the variable {shown} is not set here"))?;
+        let value = value.ok_or_else(|| {
+            format!("the variable {shown} is not set here; set it and run this again")
+        })?;
         self.taken.insert(format!("${name}"));
         Ok(self.keep_if_secret(name, value.clone()))
     }

@@ -37,6 +37,7 @@ pub fn approve_launch(
     access::show_named(&context.folders, name, &spec, &launch);
     refuse_other_signer(name, changes.packages.as_ref(), &launch, accepted)?;
     review?;
+    refuse_other_owner(name, &spec, &registration.lock.current.launch, &launch)?;
     let probed = Trial { context, name, launch: &launch }.run(&spec)?;
     let pins = pin_listed(context, registration, &changes, &probed, accepted)?;
     Ok((draft::generation(spec, launch, pins, probed), install))
@@ -168,6 +169,18 @@ pub(super) fn settled(context: &Context, spec: &Spec) -> Outcome<Spec> {
         context.folders.grantable_socket(path)?;
     }
     Ok(settled)
+}
+
+/// Until the approval, `secret set` too stores for the earlier program.
+fn refuse_other_owner(name: &ServerName, spec: &Spec, old: &Launch, new: &Launch) -> Outcome {
+    if spec.remote.is_some() || old.identity == new.identity || spec.secrets().is_empty() {
+        return Ok(());
+    }
+    Err(Failure::new(format!(
+        "the secrets of `{name}` go to {} only",
+        render::visible(&old.identity)
+    ))
+    .hint(format!("run `mcpctl remove {name}`, and add it with its new command")))
 }
 
 fn refuse_other_signer(

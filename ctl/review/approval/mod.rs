@@ -122,6 +122,8 @@ pub fn save(
         ))
         .hint("run this again"));
     }
+    // A damaged file must stop this before the approval, and not after it.
+    folders.read_secrets(name)?;
     // Interrupted after this, the old version stays in force, and the file names the one that is wanted.
     if let Some(old) = old {
         writer.follow_command(name, &old.current.spec, &new.current.spec)?;
@@ -129,11 +131,21 @@ pub fn save(
     writer.save_lock(name, new)?;
     install.into_iter().for_each(Install::keep);
     // Only now, since this deletes the secrets of a program that is no longer the server's.
-    writer.set_secrets(name, Some(&new.current.launch.identity), &Default::default())?;
+    let claimed = writer.set_secrets(name, Some(&new.current.launch.identity), &Default::default());
     context.apply()?;
+    claimed?;
     // What is still held has still been seen. Once nothing is, the review has served.
     if render::state::held(&folders.load(name)?) == 0 && new.staged.is_none() {
         folders.write_review(name, new, None)?;
     }
     Ok(writer.collect_unused()?)
+}
+
+/// An interrupted approval may have left the secrets or the login of the earlier program.
+pub fn finish_interrupted(context: &Context, name: &ServerName) -> Outcome {
+    let writer = context.folders.writer()?;
+    if let Some(lock) = context.folders.read_lock(name)? {
+        writer.set_secrets(name, Some(&lock.current.launch.identity), &Default::default())?;
+    }
+    Ok(())
 }

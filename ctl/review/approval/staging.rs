@@ -9,6 +9,7 @@ use mcpctl_trust::{Definition, Launch, PROJECT, Policy, ServerName, Spec, Staged
 
 use super::launch::settled;
 use crate::adding::prepare;
+use crate::adding::trial::note_problems;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 
@@ -80,5 +81,5 @@ pub fn list_in_isolation(
         &Launch { command: launch.command.iter().map(replace).collect(), ..launch.clone() };
     let stand_ins = spec.secrets().into_iter().map(|key| (key.into(), NO_SECRET.into())).collect();
     let probed = probe_with(&context.folders, Subject { name, spec, launch }, None, &stand_ins);
-    Ok(probed.map_err(|error| Failure::of_probe(name, error))?.listing.definitions)
+    Ok(note_problems(probed.map_err(|error| Failure::of_probe(name, error))?).listing.definitions)
 }

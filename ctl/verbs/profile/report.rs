@@ -1,6 +1,7 @@
 //! What profiles say, and what comes of it.
 
 use mcpctl_gateway::Item;
+use mcpctl_hosts::HOSTS;
 use mcpctl_protocol::names::{DEFAULT_MAX, SEPARATOR};
 use mcpctl_store::{Folders, closest};
 use mcpctl_trust::Kind;
@@ -9,6 +10,7 @@ use serde_json::json;
 
 use crate::failure::{Failure, Outcome};
 use crate::flags::Format;
+use crate::migration::host_profile::profile_name;
 use crate::render::{self, access, count, say, visible};
 use crate::toolset::{self, Toolset};
 use crate::verbs::tools;
@@ -78,6 +80,8 @@ pub fn list(folders: &Folders, format: Format) -> Outcome {
     let (mut objects, mut notes) = (Vec::new(), Vec::new());
     for name in &names {
         let (profile, mut users) = (Held::read(folders, name), users(folders, name)?);
+        let own_host = HOSTS.iter().find(|host| profile_name(host) == *name);
+        users.extend(own_host.map(|host| host.title.into()));
         let tools = profile.as_ref().map_or(0, |profile| offered(&toolset, profile).len());
         let (search, problem) = match profile {
             Ok(profile) => (profile.searches(), None),

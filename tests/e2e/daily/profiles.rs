@@ -215,6 +215,7 @@ fn the_verbs_show_rules_and_keep_comments() {
     [exit 1]
     $ mcpctl call q__echo --profile few
     error: the profile few hides `q__echo`
+    hint: see `mcpctl profile show few`
     [exit 1]
     $ mcpctl call q__ecko
     error: no approved tool is named `q__ecko`

@@ -51,7 +51,9 @@ const OF_A_SERVER: Story = &[
 const OF_EDITS: Story = &[
     ("add p --env KEY=s3cret -- /usr/bin/python3 code/puppet.py", SECRET),
     (
-        "cp code/puppet.py a; sed -i 's,code/puppet,a/puppet,; /KEY/d' .config/mcpctl/servers/p.toml",
+        "cp code/puppet.py a; sed -i s,code/puppet,a/puppet, .config/mcpctl/servers/p.toml
+        mcpctl approve p --yes 2>&1 | grep -q 'go to .*code/puppet.py only'
+        sed -i /KEY/d .config/mcpctl/servers/p.toml",
         "",
     ),
     ("approve p", SECRET),

@@ -54,6 +54,9 @@ impl<'a> Words<'a> {
     }
 
     pub fn unknown(&self, option: &str) -> Error {
-        Error::usage(format!("mcpctl does not know the option `{option}` of `{}`", self.all[0]))
+        Error::usage(format!(
+            "mcpctl does not know the option `{option}` of `{}`; leave it out, or put it in that program's own settings",
+            self.all[0]
+        ))
     }
 }
