@@ -4,9 +4,8 @@ use std::path::Path;
 
 use console::style;
 use mcpctl_hosts::{Change, Host, Survey};
-use mcpctl_trust::ServerName;
 
-use super::host_profile::{self, denials, is_written, parts, profile_name};
+use super::host_profile::{self, Rule, is_written, parts};
 use super::switches::Switches;
 use super::{journal, short};
 use crate::context::Context;
@@ -52,24 +51,20 @@ impl Edits<'_> {
         });
         self
     }
-}
 
-/// Takes back the rules for servers that did not arrive, since others may take their names.
-pub fn drop_rules(context: &Context, surveys: &[Survey], expected: &[ServerName]) -> Outcome {
-    let _turn = context.folders.writer()?;
-    let absent = Vec::from_iter(expected.iter().filter(|it| !context.folders.is_registered(it)));
-    for Survey { host, .. } in surveys.iter().filter(|it| is_written(context, it.host)) {
-        let profile = host_profile::read(context, profile_name(host).as_str());
-        let rules = denials(profile.as_ref())
-            .filter(|(it, _)| absent.iter().any(|name| name.as_str() == parts(it.as_str()).0));
-        let rules = Vec::from_iter(
-            rules.map(|(it, folder)| (it.as_str().into(), folder.map(Path::to_owned))),
-        );
-        if !rules.is_empty() {
-            host_profile::set(context, host, rules.iter(), false)?;
+    /// Takes back these rules where their servers did not arrive, since others may take the names.
+    pub fn drop_needless_rules(&self, context: &Context) -> Outcome {
+        let _turn = context.folders.writer()?;
+        let is_absent = |(name, _): &&Rule| {
+            parts(name).0.parse().is_ok_and(|it| !context.folders.is_registered(&it))
+        };
+        for Switches { survey, off, .. } in &self.profiles {
+            if is_written(context, survey.host) && off.keys().any(|rule| is_absent(&rule)) {
+                host_profile::set(context, survey.host, off.keys().filter(is_absent), false)?;
+            }
         }
+        Ok(())
     }
-    Ok(())
 }
 
 /// After a failure, that host's other files stay as they are, and the other hosts go on.

@@ -85,15 +85,16 @@ pub fn run(context: &Context, user: &User, surveys: &[Survey], steps: Steps) -> 
                 format!("Run {} with this access, and make these changes?", count(number, "server"))
             }
         })?;
-        let expected = Vec::from_iter(candidates.iter().map(|(_, it)| it.draft.name.clone()));
-        let drop_rules = || edits::drop_rules(context, edited, &expected);
-        let early =
-            if expected.is_empty() { Edits::default() } else { edits.safeguards(context, edited) };
-        edits::apply(context, &early).inspect_err(|_| drop(drop_rules()))?;
+        let early = if candidates.is_empty() {
+            Edits::default()
+        } else {
+            edits.safeguards(context, edited)
+        };
+        edits::apply(context, &early).inspect_err(|_| drop(early.drop_needless_rules(context)))?;
         arrival::try_and_register(context, candidates, &mut plan);
         pointer.hold_back(context, &mut plan);
         let edits = pointer.edits(context, &plan, &plan.moved()).without(&early);
-        let pointed = edits::apply(context, &edits).and(drop_rules());
+        let pointed = edits::apply(context, &edits).and(early.drop_needless_rules(context));
         units.iter().for_each(units::Manager::set_up);
         report::left(context, &plan.left[shown..]);
         if steps.point {

@@ -180,7 +180,7 @@ fn refuse_other_owner(name: &ServerName, spec: &Spec, old: &Launch, new: &Launch
         "the secrets of `{name}` go to {} only",
         render::visible(&old.identity)
     ))
-    .hint(format!("run `mcpctl remove {name}`, and add it with its new command")))
+    .hint(format!("run `mcpctl remove {name}`, then add it and give its secrets again")))
 }
 
 fn refuse_other_signer(

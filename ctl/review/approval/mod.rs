@@ -122,8 +122,10 @@ pub fn save(
         ))
         .hint("run this again"));
     }
-    // A damaged file must stop this before the approval, and not after it.
-    folders.read_secrets(name)?;
+    // A damaged file must stop a change of their owner before it is approved, and not after.
+    if old.is_none_or(|old| old.current.launch.identity != new.current.launch.identity) {
+        folders.read_secrets(name)?;
+    }
     // Interrupted after this, the old version stays in force, and the file names the one that is wanted.
     if let Some(old) = old {
         writer.follow_command(name, &old.current.spec, &new.current.spec)?;

@@ -33,10 +33,19 @@ pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
         Some(Subject::Inline(_)) => (None, 0),
         None => ((found.command.len() > 1).then(|| found.entry.clone()), 0),
     };
-    let is_plain = !is_shells && script.as_deref().is_some_and(is_plain_script);
-    let (loaded, given) = arguments.split_at(if is_plain { own_from } else { arguments.len() });
+    // What a script may write is its work, unless it is there to run another.
+    let may_be_run = |file: &PathBuf| match script.as_deref().filter(|_| !is_shells) {
+        Some(script) if is_plain_script(script) => {
+            has_code_ending(file) && spec.policy.access(file) == Some(Access::Read)
+        }
+        Some(_) => has_code_ending(file) || spec.policy.access(file) != Some(Access::Write),
+        None => true,
+    };
+    let run = |words: &[String]| code_among(words, with_programs).into_iter().filter(may_be_run);
+    let (options, own) = arguments.split_at(own_from);
     // As in `tsx server.ts`, where the program alone does not tell one server from another.
-    let server = server_among(&loaded[own_from..], with_programs);
+    let server = run(&without_settings(own)).next();
+    let others = Vec::from_iter(run(own).chain(code_among(options, false)));
     let mut identity = match subject {
         Some(Subject::Inline(count)) => [&found.command, &arguments[..count]].concat(),
         _ => vec![text(&found.entry)?],
@@ -47,10 +56,7 @@ pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
     let scripts = Vec::from_iter(script.into_iter().chain(server));
     let is_inline = matches!(subject, Some(Subject::Inline(_)));
     found.code.extend(surroundings(folders, spec, &found, &scripts, is_inline)?);
-    found.code.extend(scripts.into_iter().chain(code_among(loaded, with_programs && !is_plain)));
-    // A plain script may still run what it is given, but what it may write is its work.
-    let is_read = |file: &PathBuf| spec.policy.access(file) == Some(Access::Read);
-    found.code.extend(code_among(given, false).into_iter().filter(is_read));
+    found.code.extend(scripts.into_iter().chain(others));
     found.command.extend(arguments);
     Ok(found)
 }
@@ -112,10 +118,6 @@ fn code_among(arguments: &[String], with_programs: bool) -> Vec<PathBuf> {
     let files = named.filter(|path| path.is_absolute() && path.is_file());
     let code = files.filter(|path| has_code_ending(path) || (with_programs && is_code(path)));
     code.map(|path| paths::resolve(path).real).filter(|path| !is_system(path)).collect()
-}
-
-fn server_among(arguments: &[String], with_programs: bool) -> Option<PathBuf> {
-    code_among(&without_settings(arguments), with_programs).into_iter().next()
 }
 
 /// A file of settings may be code, and is pinned, but it is not the server.

@@ -109,12 +109,14 @@ fn is_base64(value: &str) -> bool {
 fn logins(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let in_urls = text.match_indices("://").filter_map(|(at, mark)| {
         let start = at + mark.len();
-        // Passwords are pasted without escapes, so a `#` ends nothing, and what is no port begins one.
-        let authority = text[start..].split(['/', '?']).next()?;
+        let is_web = ["http", "https", "ws", "wss"].iter().any(|it| text[..at].ends_with(it));
+        // Database clients take passwords without escapes: a `#` ends nothing, and what is no port begins one.
+        let ends = if is_web { &['/', '?', '#'][..] } else { &['/', '?'] };
+        let authority = text[start..].split(ends).next()?;
         let login = authority.rsplit_once('@').or_else(|| {
             let (_, port) = authority.rsplit_once(':').filter(|_| !authority.starts_with('['))?;
-            let login = text[start..].split_once('@').filter(|(login, _)| !login.ends_with('/'));
-            login.filter(|_| port.parse::<u16>().is_err())
+            let login = text[start..].split_once('@').filter(|(login, _)| !login.contains("://"));
+            login.filter(|_| !is_web && port.parse::<u16>().is_err())
         });
         Some((start, login?.0))
     });

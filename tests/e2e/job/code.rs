@@ -219,14 +219,20 @@ fn what_an_interpreter_imports_from_elsewhere_is_pinned() {
 #[test]
 fn code_that_a_script_is_given_is_pinned_unless_it_may_write_it() {
     let world = World::new();
-    world.sh("mkdir site plugins; touch site/setup.py plugins/setup.py");
+    world.sh("mkdir site plugins; touch site/setup.py");
     let script = world.executable("app/served.py", source(&world));
     let plugin = world.write("plugins/a.py", "# is up");
     world.add("p", &["--read", "plugins", "--write", "site"], &[&script, &plugin, "site/setup.py"]);
-    world.sh("echo more | tee site/setup.py plugins/setup.py");
+    world.sh("echo more | tee site/setup.py");
     world.ok(&["verify", "p"]);
     tamper(&plugin, "is up", "is Up");
     has(world.fails(&["verify", "p"]), &plugin);
+
+    let (command, data) =
+        (world.write("bin/served", source(&world)), world.executable("site/db", ""));
+    world.add("q", &["--write", "site"], &[PYTHON, &command, &data]);
+    world.write("site/db", "more");
+    world.ok(&["verify", "q"]);
 }
 
 /// An interpreter under the home that needs the `lib` beside its `bin`, as those of nvm and pyenv do.

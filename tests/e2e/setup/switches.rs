@@ -91,6 +91,11 @@ fn a_server_that_fails_to_arrive_leaves_no_rule() {
     has(world.ok(&["setup", "--yes"]), "The profile setup-gemini keeps off");
     world.add("db", &[], &[PYTHON, &world.fixture("puppet.py")]);
     assert_eq!(offered(&world, GEMINI, "site"), ["db__run"]);
+
+    // An earlier rule may be all that is left of an entry that was off.
+    world.sh("sed -i 's/^deny = .*/deny = [\"db\"]/' .config/mcpctl/profiles/*; mcpctl remove db");
+    world.ok(&["setup", "--yes"]);
+    has(world.read(".config/mcpctl/profiles/setup-gemini.toml"), r#"deny = ["db"]"#);
 }
 
 #[test]

@@ -46,7 +46,7 @@ fn a_password_may_hold_an_at_sign() {
     for (text, password) in [
         ("x://me:a#b@db/x", "a#b"),
         ("x://me:12#a@b#c@db", "12#a@b#c"),
-        ("x://me:/a@db/x", "/a"),
+        ("x://me:/a/@db/x", "/a/"),
         ("x://me:a/b@db/x@y", "a/b"),
         ("me:a@b@tcp(db:3306)/x", "a@b"),
         ("mysql://me:a@tcp(db:3306)/x", "a"),
@@ -56,7 +56,9 @@ fn a_password_may_hold_an_at_sign() {
     for url in [
         "x://host:1/a:b@c",
         "x://[::a]/b@c",
-        "x://host:PORT/users/@me",
+        "http://host:PORT/users/@me",
+        "https://host:1#a@b",
+        "x://a,x://b/c@d",
         "x://me:@host",
         "x://me:${secret:A}@host",
         "x://${secret:A}@host",
