@@ -88,7 +88,7 @@ impl From<Error> for Failure {
         match error {
             Store(error) => error.into(),
             Tool { tool, output } if ["npm install", "uv pip"].contains(&tool.as_str()) => {
-                failure.output(output).hint("check the package's name and version, and that its registry can be reached")
+                failure.output(output).hint("check the package's name and version, that its registry can be reached, and that the disk has room")
             }
             Tool { output, .. } => failure.output(output),
             Build { output, refused, .. } if refused.is_empty() => failure.output(output),

@@ -133,7 +133,6 @@ fn change_versions(world: World, faults: &[Fault]) {
     let refresh =
         format!("roots --refresh --mirror {}/tuf --root registry/root.json", registry.url);
     let story = [
-        ("add n -- npx -y @maker/sample", "mcpctl list"),
         ("add p -- uvx sample==1", SERVER),
         ("update p", "mcpctl list"),
         ("update p --discard", "mcpctl list"),
@@ -143,7 +142,10 @@ fn change_versions(world: World, faults: &[Fault]) {
         ("roots --reset", ROOTS),
         (&refresh, ROOTS),
     ];
-    interrupt(&registry.world, &story[usize::from(!is_thorough())..], faults);
+    interrupt(&registry.world, &story, faults);
+    if is_thorough() {
+        interrupt(&registry.world, &[("add n -- npx -y @maker/sample", "mcpctl show n")], faults);
+    }
 }
 
 fn log_in(mut world: World, faults: &[Fault]) {
@@ -245,10 +247,15 @@ impl Fault {
                 fs::remove_file(world.path("filler")).unwrap();
                 if !ran.status.success() {
                     assert_eq!(ran.status.code(), Some(1), "{command}: {ran:?}");
-                    has(
-                        String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()),
-                        "No space left",
-                    );
+                    let said =
+                        String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()).into_owned();
+                    // npm itself may not say why.
+                    let cause = if said.contains("`npm install` failed") {
+                        "the disk has room"
+                    } else {
+                        "No space left"
+                    };
+                    has(said, cause);
                 }
                 !ran.status.success()
             }
@@ -270,7 +277,7 @@ fn interrupt(world: &World, story: Story, faults: &[Fault]) {
         let stored = || {
             show(
                 "grep -rh '' .config .cursor .local/share/mcpctl/*.json .local/share/mcpctl/locks \
-                .local/share/mcpctl/secrets -s --exclude='.*' --exclude='*.tmp' | sort
+                .local/share/mcpctl/secrets -s --exclude='.*' --exclude='*.tmp' | sed -E 's/[0-9a-f]{10,}/_/g' | sort
                 ls .local/share/mcpctl/logins | grep json$; ls .local/share/mcpctl/homes",
             )
         };
