@@ -87,7 +87,7 @@ impl<'a> Pointer<'a> {
                 Some(profile) => {
                     format!("run `mcpctl profile set {profile} --deny {}`", off.join(" --deny "))
                 }
-                None if is_edited => format!("give it `{} {own}`", OPTION),
+                None if is_edited => format!("give it `{OPTION} {own}`"),
                 None => "run `mcpctl setup`, or give it a profile that denies that".into(),
             };
             let (host, off, place) = (survey.host.title, listed(off), &bridge.place);

@@ -174,11 +174,10 @@ fn a_sandbox_has_bounded_calls_that_block() {
     host.eval("listeners.append(socket.create_server('/tmp/s', family=socket.AF_UNIX, backlog=0))");
     let dial = "connect('AF_UNIX', '/tmp/s')";
     assert_eq!(host.eval(dial), "ok: None");
-    let thread = format!("__import__('threading').Thread(target=lambda: {dial}, daemon=True)");
-    host.eval(&format!("[{thread}.start() for _ in range(256)]"));
-    eventually("there is no room", || {
-        host.eval("connect('AF_UNIX', '/tmp/absent')") == "refused: ENOBUFS"
-    });
+    let work = format!(r#"lambda: listeners.append(run({{"code": "{dial}"}}))"#);
+    let thread = format!("__import__('threading').Thread(target={work}, daemon=True)");
+    lacks(host.eval(&format!("[{thread}.start() for _ in range(257)]")), "wrong");
+    eventually("one has no room", || host.eval("listeners[1:]") == "ok: ['refused: ENOBUFS']");
 }
 
 #[test]
