@@ -18,7 +18,8 @@ use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::flags::Format;
 use crate::render::state::for_user;
-use crate::render::{self, access, say, visible, visible_lines};
+use crate::render::{self, say, visible, visible_lines};
+use crate::review::approval;
 use crate::start::Starter;
 use crate::suggest;
 use crate::toolset::{self, Choice, Toolset};
@@ -73,8 +74,8 @@ pub fn run(context: &Context, arguments: Args) -> Outcome {
     let is_blocked = registration.lock.current.pins.blocked.contains(&tool.definition.key);
     let explain = |failure: Failure| match is_blocked {
         true => {
-            let tool = access::command_line([&render::visible(&tool.definition.key.name)]);
-            failure.hint(format!("`mcpctl approve {server} --tool={tool}` lifts the block"))
+            let line = approval::line_for(server, &tool.definition.key);
+            failure.hint(format!("`{line}` lifts the block"))
         }
         false => with_usage(failure, schema, &given),
     };

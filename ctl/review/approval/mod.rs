@@ -5,7 +5,7 @@ mod launch;
 mod staging;
 
 use mcpctl_store::{Install, Registration};
-use mcpctl_trust::{Kind, Lock, ServerName};
+use mcpctl_trust::{Key, Kind, Lock, ServerName};
 
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
@@ -51,13 +51,16 @@ fn agreed<'a>(
 }
 
 fn risk_hint(name: &ServerName, held: &Held) -> String {
-    let item = match held.key.kind {
+    format!("`{} --risk {}` accepts it", line_for(name, &held.key), held.sha256.short())
+}
+
+/// The command that approves one item.
+pub fn line_for(name: &ServerName, key: &Key) -> String {
+    let item = match key.kind {
         Kind::Instructions => "--instructions".into(),
-        kind => {
-            format!("--{kind}={}", shlex::try_quote(&visible(&held.key.name)).unwrap_or_default())
-        }
+        kind => format!("--{kind}={}", shlex::try_quote(&visible(&key.name)).unwrap_or_default()),
     };
-    format!("`mcpctl approve {name} {item} --risk {}` accepts it", held.sha256.short())
+    format!("mcpctl approve {name} {item}")
 }
 
 /// What to run next, after `changes` were shown.
