@@ -13,8 +13,8 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use mcpctl_gateway::Rush;
 use mcpctl_gateway::hello::GOODBYE;
+use mcpctl_gateway::{Rush, Width};
 use mcpctl_protocol::{Frame, Framer, RpcError, Skim};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
@@ -130,10 +130,14 @@ impl Bridge {
         self.host.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 
-    fn relay_host(&self, mut input: File) {
+    fn relay_host(&self, input: File) {
         let (mut framer, mut lines) = (Framer::default(), String::new());
-        let mut rush = Rush::new(Instant::now());
-        while fill(&mut framer, &mut rush, &mut input, || lines.shrink_to_fit()) {
+        let (mut rush, mut width) = (Rush::new(Instant::now()), Width::default());
+        while fill(&mut framer, &mut rush, &mut &input, || {
+            lines.shrink_to_fit();
+            width.narrow(&input);
+        }) {
+            width.fit(&input, framer.unfinished());
             self.forward(&mut framer, &mut lines);
         }
         framer.finish();
@@ -176,6 +180,7 @@ impl Bridge {
         drop(link);
         // If this fails, the other thread finds the connection closed and fails these requests.
         if let Some(daemon) = daemon {
+            Width::default().fit(&daemon, lines.len());
             let _ = (&*daemon).write_all(lines.as_bytes());
         }
         lines.clear();

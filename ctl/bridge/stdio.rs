@@ -3,36 +3,25 @@
 use std::fs::File;
 use std::io::{self, IoSlice, Read, Write};
 use std::os::fd::AsFd;
-
 use std::time::Instant;
 
-use mcpctl_gateway::Rush;
+use mcpctl_gateway::{Rush, Width};
 use mcpctl_protocol::{Framer, SETTLE};
-use nix::fcntl::{FcntlArg, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-
-const USUAL_PIPE: usize = 64 << 10;
-/// The most that an ordinary user may ask for.
-const WIDE_PIPE: usize = 1 << 20;
 
 pub struct Output {
     file: File,
-    is_wide: bool,
+    width: Width,
 }
 
 impl Output {
     pub fn new(file: File) -> Self {
-        Self { file, is_wide: false }
+        Self { file, width: Width::default() }
     }
 
     /// Ends the program if the host has gone.
     pub fn write<const N: usize>(&mut self, parts: [&str; N]) {
-        // So that a long message takes one turn of the host's, and not one for each 64 KiB.
-        if parts.iter().any(|part| part.len() > USUAL_PIPE)
-            && !std::mem::replace(&mut self.is_wide, true)
-        {
-            let _ = fcntl(&self.file, FcntlArg::F_SETPIPE_SZ(WIDE_PIPE as i32));
-        }
+        self.width.fit(&self.file, parts.iter().map(|part| part.len()).sum());
         let mut slices = parts.map(|part| IoSlice::new(part.as_bytes()));
         let mut rest = &mut slices[..];
         while rest.iter().any(|slice| !slice.is_empty()) {
@@ -43,11 +32,8 @@ impl Output {
         }
     }
 
-    /// All of a user's pipes share one allowance.
     pub fn narrow(&mut self) {
-        if std::mem::take(&mut self.is_wide) {
-            let _ = fcntl(&self.file, FcntlArg::F_SETPIPE_SZ(USUAL_PIPE as i32));
-        }
+        self.width.narrow(&self.file);
     }
 }
 

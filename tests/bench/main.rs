@@ -21,7 +21,7 @@ use std::time::{Duration, Instant};
 
 type Part = (&'static str, fn() -> io::Result<()>);
 
-const PARTS: [Part; 7] = [
+const PARTS: [Part; 8] = [
     ("calls", calls::measure),
     ("features", calls::measure_features),
     ("dialogues", dialogues::measure),
@@ -29,6 +29,7 @@ const PARTS: [Part; 7] = [
     ("sandbox", sandbox::measure),
     ("commands", commands::measure),
     ("scale", scale::measure),
+    ("long", scale::long_results),
 ];
 
 fn main() -> io::Result<()> {

@@ -9,12 +9,12 @@ use mcpctl_protocol::SETTLE;
 use crate::client::{Client, Era};
 use crate::commands::{report, search};
 use crate::memory::{megabytes, own_family, peak_megabytes};
+use crate::peer::Peer;
 use crate::rig::{self, Rig, SMALL};
 use crate::{median, medians, server, timed};
 
 pub fn measure() -> io::Result<()> {
-    [20, 200].into_iter().try_for_each(many_servers)?;
-    long_results()
+    [20, 200].into_iter().try_for_each(many_servers)
 }
 
 fn many_servers(count: usize) -> io::Result<()> {
@@ -64,26 +64,34 @@ fn all_call(hosts: &mut [Client]) -> io::Result<Duration> {
     })
 }
 
-fn long_results() -> io::Result<()> {
+pub fn long_results() -> io::Result<()> {
     let rig = Rig::new(1, Era::Legacy);
-    for mut client in [
+    let peer = Peer::start(&rig.world)?;
+    let mut clients = vec![
         rig::direct(Era::Legacy)?,
         rig.bridge(Era::Legacy, "s0")?,
         rig.http(Era::Legacy)?,
         rig.socket(Era::Modern)?,
-    ] {
-        let times = medians(&mut ["vast", "huge"], 7, |tool| {
-            // So that neither finds a buffer that is still there from the last.
-            std::thread::sleep(3 * SETTLE);
-            client.time(|client| client.call(tool, SMALL))
+    ];
+    clients.extend(peer.as_ref().map(|peer| peer.client(Era::Legacy)).transpose()?);
+    let mut cases =
+        Vec::from_iter((0..clients.len()).flat_map(|index| [(index, "vast"), (index, "huge")]));
+    for (manner, is_paused) in [("in a row", false), ("after a pause", true)] {
+        let times = medians(&mut cases, if is_paused { 9 } else { 21 }, |(index, tool)| {
+            let mut call = || clients[*index].time(|client| client.call(tool, SMALL));
+            if is_paused {
+                // So that it finds no buffer that is still there from the last.
+                std::thread::sleep(2 * SETTLE);
+            } else {
+                call().and_then(|_| call())?;
+            }
+            call()
         })?;
-        let in_a_row =
-            ["vast", "huge"].map(|tool| median(11, || client.time(|it| it.call(tool, SMALL))));
-        let in_a_row = in_a_row.into_iter().collect::<io::Result<Vec<_>>>()?;
-        println!(
-            "results of 5 and 50 MB, {}: {in_a_row:.1?}; after a pause {times:.1?}",
-            client.name
-        );
+        println!("results of 5 and 50 MB, {manner}");
+        for (client, [small, large]) in clients.iter().zip(times.as_chunks().0) {
+            let growth = large.div_duration_f64(*small);
+            println!("  {}: {small:.1?} and {large:.1?}, {growth:.1} times", client.name);
+        }
     }
     std::thread::sleep(6 * SETTLE);
     println!(

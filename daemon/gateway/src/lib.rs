@@ -13,6 +13,7 @@ mod lists;
 mod manager;
 mod offer;
 mod outbox;
+mod queued;
 mod recorder;
 mod router;
 mod rush;
@@ -21,6 +22,7 @@ mod sight;
 mod state;
 mod supervisor;
 mod watch;
+mod width;
 
 pub use catalog::{Catalog, Item, Server, Table};
 pub use daemon::{DaemonError, Options, run};
@@ -30,3 +32,4 @@ pub use launch::{
 };
 pub use rush::Rush;
 pub use sight::Sight;
+pub use width::Width;

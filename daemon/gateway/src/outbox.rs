@@ -1,10 +1,10 @@
-//! A bounded queue of lines for one peer. Messages are written straight into the buffer that goes
-//! to the kernel, and a sender never waits.
+//! A bounded queue of lines for one peer. A sender never waits.
 
 use std::cell::{Cell, RefCell};
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 use std::future::poll_fn;
 use std::io;
+use std::mem;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
@@ -12,6 +12,8 @@ use mcpctl_protocol::{MAX_MESSAGE, is_oversized};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
 use crate::lines::until_settled;
+use crate::queued::Queued;
+use crate::width::{Stream, Width};
 
 /// Past this backlog, progress and logs are dropped: a server's flood must not cost the connection.
 const DROP_ABOVE: usize = 8 << 20;
@@ -19,10 +21,10 @@ const USUAL_CAPACITY: usize = 16 << 10;
 
 #[derive(Default)]
 struct Shared {
-    text: RefCell<String>,
+    queued: RefCell<Queued>,
     /// Bytes not yet written, over all streams of one peer.
     backlog: Rc<Cell<usize>>,
-    /// The part of `text` that came through `tell`.
+    /// The part of `queued` that came through `tell`.
     told: Cell<usize>,
     senders: Cell<usize>,
     closed: Cell<bool>,
@@ -42,7 +44,7 @@ impl Shared {
 
     fn close(&self) {
         self.closed.set(true);
-        self.release(self.text.take().len());
+        self.release(self.queued.take().bytes());
         self.wake();
     }
 }
@@ -104,14 +106,10 @@ impl Outbox {
         if shared.closed.get() {
             return true;
         }
-        let mut text = shared.text.borrow_mut();
-        let before = text.len();
-        let _ = writeln!(text, "{message}");
-        let fits = text.len() - before <= max_bytes;
-        if !fits {
-            text.truncate(before);
-        }
-        shared.backlog.set(shared.backlog.get() + text.len() - before);
+        let mut queued = shared.queued.borrow_mut();
+        let before = queued.bytes();
+        let fits = queued.push(max_bytes, message);
+        shared.backlog.set(shared.backlog.get() + queued.bytes() - before);
         shared.wake();
         fits
     }
@@ -155,72 +153,90 @@ impl Drop for Outbox {
 impl Drain {
     /// Swaps all that is queued into `lines`, and so counts the previous lot as written.
     /// False at the end.
-    pub fn poll_take(&mut self, context: &mut Context<'_>, lines: &mut String) -> Poll<bool> {
-        self.shared.release(std::mem::take(&mut self.taken));
-        if !lines.is_empty() && is_oversized(lines.capacity(), lines.len()) {
-            *lines = String::new();
+    pub fn poll_take(&mut self, context: &mut Context<'_>, lot: &mut Queued) -> Poll<bool> {
+        self.shared.release(mem::take(&mut self.taken));
+        if !lot.text.is_empty() && is_oversized(lot.text.capacity(), lot.text.len()) {
+            lot.text = String::new();
         }
-        lines.clear();
-        let mut text = self.shared.text.borrow_mut();
-        if !text.is_empty() {
-            std::mem::swap(&mut *text, lines);
-            self.taken = lines.len();
+        lot.clear();
+        let mut queued = self.shared.queued.borrow_mut();
+        if queued.bytes() > 0 {
+            mem::swap(&mut *queued, lot);
+            self.taken = lot.bytes();
             self.shared.told.set(0);
             return Poll::Ready(true);
         }
-        if self.is_finished_with(&text) {
+        if self.has_no_sender() {
             return Poll::Ready(false);
         }
         // So that long messages which come one by one grow only one of the two buffers.
-        if lines.capacity() > text.capacity() {
-            std::mem::swap(&mut *text, lines);
+        if lot.text.capacity() > queued.text.capacity() {
+            mem::swap(&mut *queued, lot);
         }
         self.shared.waker.set(Some(context.waker().clone()));
         Poll::Pending
     }
 
-    pub async fn take(&mut self, lines: &mut String) -> bool {
-        poll_fn(|context| self.poll_take(context, lines)).await
+    /// The same, in one piece.
+    pub fn poll_text(&mut self, context: &mut Context<'_>, lines: &mut String) -> Poll<bool> {
+        let mut lot = mem::take(lines).into();
+        let outcome = self.poll_take(context, &mut lot);
+        *lines = lot.into_string();
+        outcome
+    }
+
+    pub async fn take(&mut self, lot: &mut Queued) -> bool {
+        poll_fn(|context| self.poll_take(context, lot)).await
     }
 
     /// Whether nothing more can come.
     pub fn is_finished(&self) -> bool {
-        self.is_finished_with(&self.shared.text.borrow())
+        self.shared.queued.borrow().bytes() == 0 && self.has_no_sender()
     }
 
     pub fn is_closed(&self) -> bool {
         self.shared.closed.get()
     }
 
-    fn is_finished_with(&self, text: &str) -> bool {
-        text.is_empty() && (self.shared.closed.get() || self.shared.senders.get() == 0)
+    fn has_no_sender(&self) -> bool {
+        self.is_closed() || self.shared.senders.get() == 0
     }
 
     pub fn close(&self) {
         self.shared.close();
     }
 
-    pub async fn write_to(mut self, mut writer: impl AsyncWrite + Unpin) -> io::Result<()> {
-        let mut lines = String::new();
+    pub async fn write_to(mut self, mut writer: impl Stream + AsyncWrite) -> io::Result<()> {
+        let (mut lot, mut width) = (Queued::default(), Width::default());
         loop {
-            let can_shrink =
-                lines.capacity().max(self.shared.text.borrow().capacity()) > USUAL_CAPACITY;
-            match until_settled(can_shrink, self.take(&mut lines)).await {
-                Some(true) => {}
+            let capacity = lot.text.capacity().max(self.shared.queued.borrow().text.capacity());
+            let can_shrink = capacity > USUAL_CAPACITY || width.is_wide();
+            match until_settled(can_shrink, self.take(&mut lot)).await {
+                Some(true) => width.fit(writer.descriptor(), lot.bytes()),
                 Some(false) => break,
                 None => {
-                    lines.shrink_to_fit();
-                    self.shared.text.borrow_mut().shrink_to_fit();
+                    lot.text.shrink_to_fit();
+                    self.shared.queued.borrow_mut().text.shrink_to_fit();
+                    width.narrow(writer.descriptor());
                     continue;
                 }
             }
+            let write = async {
+                if !lot.has_loans() {
+                    return writer.write_all(lot.text.as_bytes()).await;
+                }
+                for piece in mem::take(&mut lot).into_pieces() {
+                    writer.write_all(&piece).await?;
+                }
+                Ok(())
+            };
             let overflow = poll_fn(|context| {
                 self.shared.waker.set(Some(context.waker().clone()));
                 if self.shared.closed.get() { Poll::Ready(()) } else { Poll::Pending }
             });
             tokio::select! {
                 biased;
-                written = writer.write_all(lines.as_bytes()) => written?,
+                written = write => written?,
                 () = overflow => break,
             }
         }
@@ -240,7 +256,7 @@ mod tests {
     use super::*;
 
     fn take(drain: &mut Drain, lines: &mut String) -> Poll<bool> {
-        drain.poll_take(&mut Context::from_waker(Waker::noop()), lines)
+        drain.poll_text(&mut Context::from_waker(Waker::noop()), lines)
     }
 
     #[test]
@@ -258,7 +274,8 @@ mod tests {
         let mut huge_after = |length: usize| {
             outbox.send(" ".repeat(length));
             while take(&mut drain, &mut lines).is_ready() {}
-            [lines.capacity(), drain.shared.text.borrow().capacity()].map(|size| size > 16 << 20)
+            [lines.capacity(), drain.shared.queued.borrow().text.capacity()]
+                .map(|size| size > 16 << 20)
         };
         assert_eq!(huge_after(20 << 20), [false, true]);
         assert_eq!(huge_after(20 << 20), [false, true]);

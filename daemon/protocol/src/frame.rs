@@ -1,4 +1,5 @@
 use std::mem;
+use std::sync::Arc;
 
 use crate::{RpcError, Skim};
 
@@ -35,7 +36,7 @@ impl<'a> Frame<'a> {
 /// Cuts a byte stream into lines. Read into `space`, call `filled`, then take every frame.
 #[derive(Default)]
 pub struct Framer {
-    buffer: Vec<u8>,
+    buffer: Arc<Vec<u8>>,
     start: usize,
     searched: usize,
     end: usize,
@@ -52,19 +53,36 @@ impl Framer {
     }
 
     pub fn space(&mut self) -> &mut [u8] {
-        if self.start > 0 {
+        if self.is_lent() {
+            self.buffer = self.buffer[self.start..self.end].to_vec().into();
+        } else if self.start > 0 {
             if self.start == self.end && is_oversized(self.buffer.len(), self.end) {
                 self.shrink();
             }
-            self.buffer.copy_within(self.start..self.end, 0);
-            (self.searched, self.end) = (self.searched - self.start, self.end - self.start);
-            self.start = 0;
+            Arc::make_mut(&mut self.buffer).copy_within(self.start..self.end, 0);
         }
-        if self.buffer.len() - self.end < FIRST_SIZE / 2 {
-            let step = self.buffer.len().clamp(FIRST_SIZE, LARGEST_STEP);
-            self.buffer.resize(self.buffer.len() + step, 0);
+        (self.searched, self.end) = (self.searched - self.start, self.end - self.start);
+        self.start = 0;
+        let buffer = Arc::make_mut(&mut self.buffer);
+        if buffer.len() - self.end < FIRST_SIZE / 2 {
+            let step = buffer.len().clamp(FIRST_SIZE, LARGEST_STEP);
+            buffer.resize(buffer.len() + step, 0);
         }
-        &mut self.buffer[self.end..]
+        &mut buffer[self.end..]
+    }
+
+    /// What the frames lie in. It stays as it is for whoever holds it.
+    pub fn buffer(&self) -> &Arc<Vec<u8>> {
+        &self.buffer
+    }
+
+    pub fn is_lent(&self) -> bool {
+        Arc::strong_count(&self.buffer) > 1
+    }
+
+    /// How much has come that is in no frame yet.
+    pub fn unfinished(&self) -> usize {
+        self.end - self.start
     }
 
     pub fn can_shrink(&self) -> bool {
@@ -78,6 +96,12 @@ impl Framer {
     }
 
     pub fn filled(&mut self, count: usize) {
+        let mut fresh = &mut Arc::make_mut(&mut self.buffer)[self.end..][..count];
+        // To JSON it is a space, but readers in text mode would split the line there.
+        while let Some(at) = memchr::memchr(b'\r', fresh) {
+            fresh = &mut fresh[at..];
+            fresh[0] = b' ';
+        }
         self.end += count;
     }
 
@@ -89,13 +113,8 @@ impl Framer {
 
     pub fn next_frame(&mut self) -> Option<Frame<'_>> {
         let line = loop {
-            let found = memchr::memchr2(b'\n', b'\r', &self.buffer[self.searched..self.end]);
+            let found = memchr::memchr(b'\n', &self.buffer[self.searched..self.end]);
             self.searched = found.map_or(self.end, |offset| self.searched + offset);
-            if found.is_some() && self.buffer[self.searched] == b'\r' {
-                // To JSON it is a space, but readers in text mode would split the line there.
-                self.buffer[self.searched] = b' ';
-                continue;
-            }
             if self.overlong.is_some() || self.searched - self.start > MAX_MESSAGE + self.slack {
                 let dropped = mem::replace(&mut self.start, self.searched)..self.searched;
                 self.overlong.get_or_insert_default().feed(&self.buffer[dropped]);

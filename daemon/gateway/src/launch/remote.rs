@@ -40,7 +40,7 @@ pub struct Distant {
 
 impl Lines for Drain {
     fn poll_take(&mut self, context: &mut Context<'_>, lines: &mut String) -> Poll<bool> {
-        Drain::poll_take(self, context, lines)
+        self.poll_text(context, lines)
     }
 }
 

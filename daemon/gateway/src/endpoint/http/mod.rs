@@ -54,7 +54,7 @@ impl Refusal {
             Some(id) => compose::error(id, self.error).to_string(),
             None => compose::error_without_id(self.error).to_string(),
         };
-        let mut response = body::json(self.status, text);
+        let mut response = body::json(self.status, text.into());
         let (name, value) = match self.status {
             StatusCode::UNAUTHORIZED => (WWW_AUTHENTICATE, "Bearer"),
             StatusCode::METHOD_NOT_ALLOWED => (ALLOW, "POST"),
@@ -82,7 +82,7 @@ impl Endpoint {
                 let host = self.session(&head, &token)?;
                 let (stream, drain) = host.allowance.channel();
                 self.state.route(|router| router.set_stream(host.id, stream));
-                Ok(Exchange::new(drain, None).into_stream(String::new()))
+                Ok(Exchange::new(drain, None).into_stream(Default::default()))
             }
             Method::DELETE if head.headers.contains_key(SESSION) => {
                 let host = self.session(&head, &token)?;

@@ -111,7 +111,7 @@ impl Peer {
     pub fn gets_text(&self) -> String {
         let mut text = String::new();
         let _ =
-            self.drain.borrow_mut().poll_take(&mut Context::from_waker(Waker::noop()), &mut text);
+            self.drain.borrow_mut().poll_text(&mut Context::from_waker(Waker::noop()), &mut text);
         text
     }
 

@@ -40,7 +40,7 @@ pub struct Rig(Rc<RefCell<World>>);
 
 pub fn read(drain: &mut Drain) -> Vec<Value> {
     let (mut lines, mut values) = (String::new(), Vec::new());
-    while drain.poll_take(&mut Context::from_waker(Waker::noop()), &mut lines) == Poll::Ready(true)
+    while drain.poll_text(&mut Context::from_waker(Waker::noop()), &mut lines) == Poll::Ready(true)
     {
         for line in lines.lines() {
             match serde_json::from_str(line).expect(line) {
