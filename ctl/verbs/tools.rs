@@ -40,7 +40,7 @@ struct Row<'a> {
     server: &'a ServerName,
     ask: bool,
     tokens: usize,
-    definition: &'a RawValue,
+    definition: Box<RawValue>,
 }
 
 pub fn run(context: &Context, Args { name, cost, search, choice, limit, format }: Args) -> Outcome {
@@ -61,8 +61,8 @@ pub fn run(context: &Context, Args { name, cost, search, choice, limit, format }
                 name: &item.public_name,
                 server: &item.server.name,
                 ask: sight.rule(item) == Rule::Ask,
-                tokens: tokens(item.text(Era::Modern)),
-                definition: serde_json::from_str(item.text(Era::Modern))?,
+                tokens: tokens(&item.text(Era::Modern)),
+                definition: serde_json::from_str(&item.text(Era::Modern))?,
             })
         });
         return render::json(&rows.collect::<Outcome<Vec<_>>>()?);
@@ -106,7 +106,8 @@ pub fn show_cost(items: &[&Item], searches: bool) {
     let of_server = |items: &[&Item]| {
         let instructions = items[0].server.instructions(false).unwrap_or_default();
         let texts = items.iter().map(|item| item.text(Era::Modern));
-        let sum: usize = texts.chain([&*instructions.0, &instructions.1]).map(tokens).sum();
+        let sum: usize =
+            texts.chain([instructions.0, instructions.1]).map(|text| tokens(&text)).sum();
         (items[0].server.name.to_string(), items.len(), sum)
     };
     let mut costs: Vec<_> =

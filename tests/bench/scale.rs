@@ -9,7 +9,6 @@ use mcpctl_protocol::SETTLE;
 use crate::client::{Client, Era};
 use crate::commands::{report, search};
 use crate::memory::{megabytes, own_family, peak_megabytes};
-use crate::peer::Peer;
 use crate::rig::{self, Rig, SMALL};
 use crate::{median, medians, server, timed};
 
@@ -66,14 +65,12 @@ fn all_call(hosts: &mut [Client]) -> io::Result<Duration> {
 
 pub fn long_results() -> io::Result<()> {
     let rig = Rig::new(1, Era::Legacy);
-    let peer = Peer::start(&rig.world)?;
-    let mut clients = vec![
+    let mut clients = [
         rig::direct(Era::Legacy)?,
         rig.bridge(Era::Legacy, "s0")?,
         rig.http(Era::Legacy)?,
         rig.socket(Era::Modern)?,
     ];
-    clients.extend(peer.as_ref().map(|peer| peer.client(Era::Legacy)).transpose()?);
     let mut cases =
         Vec::from_iter((0..clients.len()).flat_map(|index| [(index, "vast"), (index, "huge")]));
     for (manner, is_paused) in [("in a row", false), ("after a pause", true)] {

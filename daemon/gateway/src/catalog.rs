@@ -1,19 +1,18 @@
 //! An immutable picture of the approved servers, which the router reads.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use mcpctl_protocol::names::{self, Claim};
-use mcpctl_protocol::{Era, Object, Revision, quote, tasks, translate, uri};
+use mcpctl_protocol::{Era, Revision, uri};
 use mcpctl_store::Registration;
 use mcpctl_trust::{Definition, Finding, Generation, Kind, Pins, Policy, ServerName, Share, Spec};
 use rustc_hash::FxHashMap;
 
-use crate::journal;
 use crate::launch::{Subject, frozen_code};
-use crate::search::Index;
+use crate::shelf::Shelf;
 
 /// Hosts choose their name limit, so the tables kept for them need a bound.
 const MAX_TABLES: usize = 8;
@@ -81,77 +80,6 @@ impl Server {
 
 pub(crate) fn granted_folders(policy: &Policy) -> Vec<PathBuf> {
     policy.grants().map(|(path, _)| path.to_owned()).filter(|path| path.is_dir()).collect()
-}
-
-/// A pinned item under the name that hosts see.
-pub struct Item {
-    pub server: Arc<Server>,
-    pub definition: Definition,
-    pub public_name: String,
-    /// The real name, as JSON.
-    pub(crate) real_name: Box<str>,
-    pub(crate) runs_as_task: bool,
-    pub(crate) audit_subject: Rc<str>,
-    modern: Box<str>,
-    /// Where it differs.
-    legacy: Option<Box<str>>,
-}
-
-impl Item {
-    fn new(server: &Arc<Server>, definition: &Definition, public_name: String) -> Self {
-        let mut object = Object::parse(definition.text()).unwrap_or_default();
-        if public_name != *definition.key.name {
-            object.set(definition.key.kind.name_field(), quote(&public_name));
-        }
-        let modern = object.to_string().into_boxed_str();
-        translate::tool(&mut object, Era::Legacy);
-        Self {
-            server: server.clone(),
-            definition: definition.clone(),
-            public_name,
-            real_name: quote(&definition.key.name).into(),
-            audit_subject: journal::subject(server.name.as_str(), &definition.key.name),
-            runs_as_task: tasks::is_required(&object),
-            legacy: Some(object.to_string().into()).filter(|legacy| *legacy != modern),
-            modern,
-        }
-    }
-
-    pub fn text(&self, host: Era) -> &str {
-        self.legacy.as_deref().filter(|_| host == Era::Legacy).unwrap_or(&self.modern)
-    }
-
-    pub fn is_blocked(&self) -> bool {
-        self.server.pins.blocked.contains(&self.definition.key)
-    }
-}
-
-/// The items of one kind, in the order of their servers.
-#[derive(Default)]
-pub struct Shelf {
-    pub items: Vec<Item>,
-    by_name: FxHashMap<String, usize>,
-    index: OnceCell<Index>,
-}
-
-impl Shelf {
-    /// The items that have anything of the query, best first.
-    pub fn search(&self, query: &str) -> impl Iterator<Item = &Item> {
-        let index = self.index.get_or_init(|| {
-            Index::new(
-                self.items.iter().map(|item| (item.server.name.as_str(), item.definition.text())),
-            )
-        });
-        let named = self.get(query.trim());
-        let ranked = index.rank(query).into_iter().map(|position| &self.items[position]);
-        named
-            .into_iter()
-            .chain(ranked.filter(move |item| named.is_none_or(|named| !std::ptr::eq(named, *item))))
-    }
-
-    pub fn get(&self, public_name: &str) -> Option<&Item> {
-        self.by_name.get(public_name).map(|index| &self.items[*index])
-    }
 }
 
 /// Every item, named for one limit on the length of names.
@@ -239,17 +167,7 @@ impl Catalog {
         } else {
             names::assign(&claims, max_name)
         };
-        let items: Vec<Item> = pins
-            .iter()
-            .zip(names)
-            .map(|((server, pin), name)| Item::new(server, pin, name))
-            .collect();
-        let by_name = items
-            .iter()
-            .enumerate()
-            .map(|(index, item)| (item.public_name.clone(), index))
-            .collect();
-        Shelf { items, by_name, index: OnceCell::new() }
+        Shelf::new(pins.into_iter().zip(names))
     }
 }
 

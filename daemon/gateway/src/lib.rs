@@ -18,18 +18,20 @@ mod recorder;
 mod router;
 mod rush;
 pub mod search;
+mod shelf;
 mod sight;
 mod state;
 mod supervisor;
 mod watch;
 mod width;
 
-pub use catalog::{Catalog, Item, Server, Table};
+pub use catalog::{Catalog, Server, Table};
 pub use daemon::{DaemonError, Options, run};
 pub use launch::{
     Confinement, LaunchError, Listing, ProbeError, Probed, Subject, check_sandbox, probe,
     probe_with, run_task,
 };
 pub use rush::Rush;
+pub use shelf::Item;
 pub use sight::Sight;
 pub use width::Width;

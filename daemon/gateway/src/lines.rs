@@ -3,7 +3,7 @@ use std::io;
 use mcpctl_protocol::{Framer, SETTLE};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use crate::queued;
+use crate::queued::Lending;
 use crate::width::{Stream, Width};
 
 /// After this many bytes without a pause, other peers get their turn.
@@ -26,7 +26,9 @@ pub async fn read(mut reader: impl Stream + AsyncRead, mut each: impl FnMut(&mut
         };
         framer.filled(count);
         width.fit(reader.descriptor(), framer.unfinished());
-        queued::lend(framer.buffer().clone(), || each(&mut framer));
+        let lending = Lending::of(framer.buffer());
+        each(&mut framer);
+        drop(lending);
         turn += count;
         if turn > TURN_BYTES {
             turn = 0;

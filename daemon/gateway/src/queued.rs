@@ -1,6 +1,6 @@
 //! Lines on their way out. The long part of a message is not copied: it stays where it was read.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::fmt::{self, Display, Write};
 use std::sync::Arc;
 
@@ -13,30 +13,43 @@ const PLACEHOLDER: u8 = 0;
 
 thread_local! {
     /// Held here, since a message reaches its outbox as borrowed text, through all of the router.
-    static ON_OFFER: Cell<Option<Arc<Vec<u8>>>> = const { Cell::new(None) };
+    static ON_OFFER: RefCell<Option<Bytes>> = const { RefCell::new(None) };
 }
 
-/// During `route`, what is queued may keep `buffer` in place of a copy from it.
-pub fn lend(buffer: Arc<Vec<u8>>, route: impl FnOnce()) {
-    ON_OFFER.set(Some(buffer));
-    route();
-    ON_OFFER.set(None);
+/// While this lasts, what is queued may keep a buffer in place of a copy from it.
+#[must_use]
+pub struct Lending {
+    outer: Option<Bytes>,
 }
 
-struct Loan(Arc<Vec<u8>>);
+impl Lending {
+    pub fn of(buffer: &Arc<impl AsRef<[u8]> + Send + Sync + 'static>) -> Self {
+        let is_long = (**buffer).as_ref().len() >= WORTH_A_LOAN;
+        let offer = is_long.then(|| Bytes::from_owner(Loan(buffer.clone())));
+        Self { outer: ON_OFFER.replace(offer) }
+    }
+}
 
-impl AsRef<[u8]> for Loan {
+impl Drop for Lending {
+    fn drop(&mut self) {
+        ON_OFFER.set(self.outer.take());
+    }
+}
+
+struct Loan<T>(Arc<T>);
+
+impl<T: AsRef<[u8]>> AsRef<[u8]> for Loan<T> {
     fn as_ref(&self) -> &[u8] {
-        &self.0
+        (*self.0).as_ref()
     }
 }
 
 /// Only for a part that fills much of the buffer, since the backlog counts the part alone.
 fn borrow(part: &[u8]) -> Option<Bytes> {
-    let buffer = ON_OFFER.take()?;
-    ON_OFFER.set(Some(buffer.clone()));
-    let is_worth = buffer.as_ptr_range().contains(&part.as_ptr()) && 3 * part.len() > buffer.len();
-    is_worth.then(|| Bytes::from_owner(Loan(buffer)).slice_ref(part))
+    let is_worth = |buffer: &&Bytes| {
+        buffer.as_ptr_range().contains(&part.as_ptr()) && 3 * part.len() > buffer.len()
+    };
+    ON_OFFER.with_borrow(|offer| Some(offer.as_ref().filter(is_worth)?.slice_ref(part)))
 }
 
 #[derive(Default)]
@@ -127,11 +140,12 @@ mod tests {
         let elsewhere = text.to_owned();
         let (mut queued, mut expected) = (Queued::default(), String::new());
         let mut holders_after = |part: &str, max_bytes| {
-            lend(buffer.clone(), || {
-                if queued.push(max_bytes, format_args!("[{part}]")) {
-                    expected += &format!("[{part}]\n");
-                }
-            });
+            let lending = Lending::of(&buffer);
+            drop(Lending::of(&Arc::new(elsewhere.clone())));
+            if queued.push(max_bytes, format_args!("[{part}]")) {
+                expected += &format!("[{part}]\n");
+            }
+            drop(lending);
             Arc::strong_count(&buffer) - 1
         };
         assert_eq!(holders_after(&elsewhere, usize::MAX), 0);

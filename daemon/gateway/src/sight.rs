@@ -8,8 +8,9 @@ use mcpctl_protocol::names::{self, Claim, DEFAULT_MAX, SEPARATOR};
 use mcpctl_trust::Kind;
 use mcpctl_trust::profile::{Profile, ProfileName, Profiles, Rule, Unusable};
 
-use crate::catalog::{Item, Server};
+use crate::catalog::Server;
 use crate::hello::Hello;
+use crate::shelf::Item;
 
 pub struct Sight {
     project: Option<PathBuf>,

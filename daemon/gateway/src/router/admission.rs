@@ -8,9 +8,10 @@ use mcpctl_trust::{Digest, Kind};
 
 use super::call::{Call, Request, Target, not_reading};
 use super::{CallId, Router, visits};
-use crate::catalog::{Item, Server, Table};
+use crate::catalog::{Server, Table};
 use crate::journal;
 use crate::offer::Hidden;
+use crate::shelf::Item;
 
 const MAX_IN_FLIGHT: usize = 4096;
 

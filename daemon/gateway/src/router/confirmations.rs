@@ -15,7 +15,8 @@ use super::call::{Call, Request};
 use super::questions::question_id;
 use super::reply::Reply;
 use super::{HostId, Router};
-use crate::catalog::{Item, Server};
+use crate::catalog::Server;
+use crate::shelf::Item;
 
 const LIFETIME: Duration = Duration::from_secs(30 * 60);
 const DECLINED: &str = "mcpctl: the user did not allow this call. It was not made.";

@@ -9,8 +9,10 @@ use mcpctl_trust::Kind;
 use super::call::Request;
 use super::reply::Reply;
 use super::{HostId, ProcessId, Router};
-use crate::catalog::{Item, Server};
+use crate::catalog::Server;
 use crate::lists::{Group, List};
+use crate::queued::Lending;
+use crate::shelf::{Item, Joined};
 
 const PAGE_BYTES: usize = 8 << 20;
 /// How long a list waits for a running server to say what it has now.
@@ -85,12 +87,17 @@ impl Router {
                 send_page(reply, list, skip, self.search_tools(host).iter().map(String::as_str))
             }
             Some(kind) => {
-                let (table, era) = (self.table(host), reply.era);
-                let of_servers =
-                    table.shelf(kind).items.chunk_by(|a, b| Arc::ptr_eq(&a.server, &b.server));
+                let table = self.table(host);
+                let shelf = table.shelf(kind);
+                let Joined { text, places } = shelf.joined(reply.era);
+                let of_servers = shelf.items.chunk_by(|a, b| Arc::ptr_eq(&a.server, &b.server));
                 let shown = of_servers
                     .flat_map(|items| items.iter().filter(self.lists_of(host, &items[0].server)));
-                send_page(reply, list, skip, shown.map(|item| item.text(era)))
+                let (page, rest) = page(skip, shown.map(|it| &places[it.position]), |it| it.len());
+                let runs = page.chunk_by(|one, next| one.end + 1 == next.start);
+                let runs = runs.map(|run| &text[run[0].start..run[run.len() - 1].end]);
+                let _lending = Lending::of(text);
+                reply.list(list.field(), &Vec::from_iter(runs), rest);
             }
             None => {
                 send_page(reply, list, skip, self.resources_of(host).iter().map(String::as_str))
@@ -148,15 +155,25 @@ impl Router {
 }
 
 fn send_page<'a>(reply: Reply, list: List, skip: usize, items: impl Iterator<Item = &'a str>) {
+    let (page, rest) = page(skip, items, |item| item.len());
+    reply.list(list.field(), &page, rest);
+}
+
+/// Its items, and its other members.
+fn page<T>(
+    skip: usize,
+    items: impl Iterator<Item = T>,
+    size: impl Fn(&T) -> usize,
+) -> (Vec<T>, Object<'static>) {
     let mut items = items.skip(skip).peekable();
     let (mut page, mut bytes) = (Vec::new(), 0);
     while let Some(item) = items.next_if(|_| bytes < PAGE_BYTES) {
+        bytes += size(&item);
         page.push(item);
-        bytes += item.len();
     }
     let mut rest = Object::default();
     if items.peek().is_some() {
         rest.set("nextCursor", format!("\"from-{}\"", skip + page.len()));
     }
-    reply.list(list.field(), &page, rest);
+    (page, rest)
 }

@@ -5,9 +5,9 @@ use mcpctl_trust::Kind;
 
 use super::call::Request;
 use super::{HostId, Router};
-use crate::catalog::Item;
 use crate::journal;
 use crate::search::{self, CALL, DEFAULT_RESULTS, MAX_QUERY_BYTES, MAX_RESULTS, SEARCH};
+use crate::shelf::Item;
 
 impl Router {
     pub(super) fn search_tools(&self, host: HostId) -> Vec<String> {

@@ -9,7 +9,7 @@ mod words;
 use serde_json::json;
 
 pub(crate) use self::index::Index;
-use crate::catalog::Item;
+use crate::shelf::Item;
 
 pub const SEARCH: &str = "search_tools";
 pub const CALL: &str = "call_tool";
