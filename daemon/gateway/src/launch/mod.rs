@@ -164,7 +164,12 @@ pub(crate) fn start(
     let Subject { name, spec, launch } = subject;
     // They must exist to be hidden.
     folders.create()?;
-    let verified = folders.check_code(launch, check_for(spec))?;
+    // A process's first launch tries a sandbox, which takes about as long as the check of the code.
+    let (verified, confinement) = std::thread::scope(|scope| {
+        let confinement = scope.spawn(|| Confinement::of_machine(folders));
+        (folders.check_code(launch, check_for(spec)), confinement.join())
+    });
+    let verified = verified?;
     let project = setting.project.map(|project| folders.project(&project));
     setting.project = project.transpose().map_err(LaunchError::Project)?;
     let values = secret_values(folders, subject, &setting.new_secrets)?;
@@ -177,7 +182,7 @@ pub(crate) fn start(
             .collect(),
     )?;
 
-    let tier = Confinement::of_machine(folders)?.tier(folders);
+    let tier = confinement.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?.tier(folders);
     let mut plan = plan::plan(folders, subject, &verified, &setting, tier, &values)?;
     let cgroup = Cgroup::create(name, &spec.policy)?;
     plan.limits.cgroup = cgroup.as_ref().map(|cgroup| cgroup.0.clone());
