@@ -109,27 +109,48 @@ fn is_base64(value: &str) -> bool {
 fn logins(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let in_urls = text.match_indices("://").filter_map(|(at, mark)| {
         let start = at + mark.len();
-        let is_web = ["http", "https", "ws", "wss"].iter().any(|it| text[..at].ends_with(it));
-        // Database clients take passwords without escapes: a `#` ends nothing, and what is no port begins one.
-        let ends = if is_web { &['/', '?', '#'][..] } else { &['/', '?'] };
-        let authority = text[start..].split(ends).next()?;
-        let login = authority.rsplit_once('@').or_else(|| {
-            let (_, port) = authority.rsplit_once(':').filter(|_| !authority.starts_with('['))?;
-            let login = text[start..].split_once('@').filter(|(login, _)| !login.contains("://"));
-            login.filter(|_| !is_web && port.parse::<u16>().is_err())
-        });
-        Some((start, login?.0))
+        let login = if ["http", "https", "ws", "wss"].iter().any(|it| text[..at].ends_with(it)) {
+            text[start..].split(['/', '?', '#']).next()?.rsplit_once('@')?.0
+        } else {
+            database_login(&text[start..])?
+        };
+        Some((start, login))
     });
-    let of_go = ["@tcp(", "@unix("].into_iter().filter_map(|mark| text.rsplit_once(mark));
+    let of_go = ["@tcp(", "@unix(", "@/"].into_iter().filter_map(|mark| text.rsplit_once(mark));
     in_urls.chain(of_go.filter(|(login, _)| !login.contains("://")).map(|(login, _)| (0, login)))
+}
+
+/// Their clients take passwords without escapes: a `#` ends nothing, and what is no port begins one.
+fn database_login(rest: &str) -> Option<&str> {
+    let has_other_than_port = |host: &str| {
+        let port = host.rsplit_once(':').filter(|_| !host.starts_with('['));
+        port.is_some_and(|(_, port)| port.parse::<u16>().is_err())
+    };
+    let authority = rest.split(['/', '?']).next()?;
+    // SQL Server has its login among the settings that follow the host.
+    if let Some((host, _)) =
+        authority.split('@').next()?.split_once(';').filter(|it| it.1.contains('='))
+        && !has_other_than_port(host)
+    {
+        return None;
+    }
+    let login = authority.rsplit_once('@').map(|(login, _)| login);
+    if login.is_some_and(|login| login.contains(':')) || !has_other_than_port(authority) {
+        return login;
+    }
+    let longer = rest[authority.len()..].find('@').map(|at| &rest[..authority.len() + at]);
+    longer.filter(|longer| !longer.contains("://")).or(login)
 }
 
 /// Where a URL in `text` has its password.
 pub fn password_in(text: &str) -> Option<Range<usize>> {
     logins(text).find_map(|(start, login)| {
-        let (user, password) = login.split_once(':')?;
-        (!password.is_empty() && !password.starts_with(OPENING) && !user.contains('{'))
-            .then(|| start + user.len() + 1..start + login.len())
+        let is_outside_braces = |at: &usize| login[..*at].rfind('{') <= login[..*at].rfind('}');
+        let colon = login.match_indices(':').map(|(at, _)| at).find(is_outside_braces)?;
+        let password = &login[colon + 1..];
+        let variable = password.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+        (!password.is_empty() && !password.starts_with(OPENING) && !variable.is_some_and(is_key))
+            .then(|| start + colon + 1..start + login.len())
     })
 }
 
