@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use mcpctl_sandbox::is_system;
 use mcpctl_store::{Folders, paths};
-use mcpctl_trust::{Access, Spec};
+use mcpctl_trust::{Access, PROJECT, Spec};
 
 use crate::arguments::{has_code_ending, is_code, value_offset};
 use crate::interpreter::{Subject, is_shell, subject};
@@ -17,6 +17,8 @@ const PACKAGE_FILES: &[&str] =
 
 /// Packages whose script runs another, as in `node node_modules/tsx/dist/cli.mjs server.ts`.
 const RUNNERS: [&str; 5] = ["tsx", "ts-node", "jiti", "vite-node", "nodemon"];
+
+const PRELOADS: [&str; 5] = ["-r", "--require", "--import", "--loader", "--preload"];
 
 pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
     let (mut found, subject) = program(folders, &spec.command)?;
@@ -34,18 +36,22 @@ pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
         None => ((found.command.len() > 1).then(|| found.entry.clone()), 0),
     };
     // What a script may write is its work, unless it is there to run another.
-    let may_be_run = |file: &PathBuf| match script.as_deref().filter(|_| !is_shells) {
-        Some(script) if is_plain_script(script) => {
-            has_code_ending(file) && spec.policy.access(file) == Some(Access::Read)
+    let is_plain = !is_shells && script.as_deref().is_some_and(is_plain_script);
+    let may_be_run = |file: &PathBuf| match script {
+        _ if is_plain => has_code_ending(file) && spec.policy.access(file) == Some(Access::Read),
+        Some(_) if !is_shells => {
+            has_code_ending(file) || spec.policy.access(file) != Some(Access::Write)
         }
-        Some(_) => has_code_ending(file) || spec.policy.access(file) != Some(Access::Write),
-        None => true,
+        _ => true,
     };
     let run = |words: &[String]| code_among(words, with_programs).into_iter().filter(may_be_run);
     let (options, own) = arguments.split_at(own_from);
     // As in `tsx server.ts`, where the program alone does not tell one server from another.
     let server = run(&without_settings(own)).next();
     let others = Vec::from_iter(run(own).chain(code_among(options, false)));
+    if server.is_none() && !is_plain && !spec.unpinned {
+        refuse_code_of_project(own)?;
+    }
     let mut identity = match subject {
         Some(Subject::Inline(count)) => [&found.command, &arguments[..count]].concat(),
         _ => vec![text(&found.entry)?],
@@ -53,9 +59,21 @@ pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
     identity.extend(server.as_deref().map(text).transpose()?);
     found.identity = identity.join(" ");
 
+    let package_of =
+        |script: &PathBuf| package_around(folders, script).filter(|_| !is_system(script));
+    // Code is readable, so a file that a script may only be meant to read must not open its package.
+    let may_open = |package: &PathBuf| !is_plain || spec.policy.access(package).is_some();
+    let packages = [
+        script.as_ref().and_then(package_of),
+        server.as_ref().and_then(package_of).filter(may_open),
+    ];
+    match named_code(folders, spec)? {
+        Some(folder) => found.code.push(folder),
+        None => found.code.extend(packages.into_iter().flatten()),
+    }
     let scripts = Vec::from_iter(script.into_iter().chain(server));
     let is_inline = matches!(subject, Some(Subject::Inline(_)));
-    found.code.extend(surroundings(folders, spec, &found, &scripts, is_inline)?);
+    found.code.extend(loaded_from_elsewhere(folders, spec, &found, &scripts, is_inline));
     found.code.extend(scripts.into_iter().chain(others));
     found.command.extend(arguments);
     Ok(found)
@@ -89,26 +107,20 @@ fn is_plain_script(script: &Path) -> bool {
     has_code_ending(script) && !RUNNERS.into_iter().any(is_in)
 }
 
-/// The packages that the scripts belong to, and what their interpreter loads from elsewhere.
-fn surroundings(
+fn loaded_from_elsewhere(
     folders: &Folders,
     spec: &Spec,
     found: &Found,
     scripts: &[PathBuf],
     is_inline: bool,
-) -> Result<Vec<PathBuf>> {
-    let own = scripts.iter().filter(|script| !is_system(script));
-    let mut code = match named_code(folders, spec)? {
-        Some(folder) => vec![folder],
-        None => own.filter_map(|script| package_around(folders, script)).collect(),
-    };
+) -> Vec<PathBuf> {
+    let mut code = imports::places(folders, spec, found, scripts);
     let is_installed =
         |script: &PathBuf| found.runtimes.iter().any(|prefix| script.starts_with(prefix));
     if is_inline || scripts.iter().any(is_installed) {
         code.extend(imports::interpreters_packages(found));
     }
-    code.extend(imports::places(folders, spec, found, scripts));
-    Ok(code)
+    code
 }
 
 /// The user's files of code that the arguments name. Data may be executable too, so that counts
@@ -120,10 +132,21 @@ fn code_among(arguments: &[String], with_programs: bool) -> Vec<PathBuf> {
     code.map(|path| paths::resolve(path).real).filter(|path| !is_system(path)).collect()
 }
 
-/// A file of settings may be code, and is pinned, but it is not the server.
+fn refuse_code_of_project(arguments: &[String]) -> Result<()> {
+    let is_code = |word: &String| word.contains(PROJECT) && has_code_ending(word.as_ref());
+    match without_settings(arguments).into_iter().find(is_code) {
+        Some(word) => Err(Error::usage(format!(
+            "{word} is other code in each project, so it cannot be pinned; give its real path, or `--unpinned` if you write it"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// A file of settings, or one to load first, may be code, and is pinned. But it is not the server.
 fn without_settings(arguments: &[String]) -> Vec<String> {
     let names_settings = |word: &str| {
-        word.starts_with('-') && word.split('=').take(1).any(|name| name.contains("config"))
+        let is_for_settings = |name: &str| name.contains("config") || PRELOADS.contains(&name);
+        word.starts_with('-') && word.split('=').take(1).any(is_for_settings)
     };
     let before = [""].into_iter().chain(arguments.iter().map(String::as_str));
     let kept = arguments.iter().zip(before).filter(|(word, before)| {
@@ -162,7 +185,7 @@ mod tests {
 
     #[test]
     fn a_file_of_settings_is_not_taken_for_the_server() {
-        let line = "--config a.js --tsconfig=b.js server.ts --watch c.js";
+        let line = "--config a.js --import p.js --tsconfig=b.js server.ts --watch c.js";
         let words = Vec::from_iter(line.split(' ').map(String::from));
         assert_eq!(without_settings(&words), ["server.ts", "--watch", "c.js"]);
     }

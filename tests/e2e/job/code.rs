@@ -235,6 +235,40 @@ fn code_that_a_script_is_given_is_pinned_unless_it_may_write_it() {
     world.ok(&["verify", "q"]);
 }
 
+#[test]
+fn a_file_that_a_script_is_given_does_not_open_its_package() {
+    let world = World::new();
+    let (script, given) = (world.fixture("puppet.py"), world.write("work/src/a.py", ""));
+    let manifest = world.write("work/pyproject.toml", "# is up");
+    world.add("p", &["--read", &given], &[PYTHON, &script, &given]);
+    has(world.eval(&format!("read('{manifest}')")), "refused");
+
+    world.add("q", &["--read", "work"], &[PYTHON, &script, &given]);
+    tamper(&manifest, "is up", "is Up");
+    has(world.fails(&["verify", "q"]), &manifest);
+}
+
+#[test]
+fn what_a_runner_starts_is_pinned_or_refused() {
+    let world = World::new();
+    let runner = world.write(
+        "tool/node_modules/tsx/cli.py",
+        "import runpy, sys; runpy.run_path(sys.argv.pop(), run_name='__main__')",
+    );
+    let (server, preload) =
+        (world.write("app/src/served.py", source(&world)), world.write("pre/a.py", ""));
+    let manifest = world.write("app/pyproject.toml", "# is up");
+    let refusal = |flags: &[&str], server| {
+        world.fails(&[&["add", "p", "--yes"], flags, &["--", PYTHON, &runner, server]].concat())
+    };
+    has(refusal(&["--write", "app/src"], &server), "is the server's own code");
+    has(refusal(&["--read", "${project}"], "${project}/served.py"), "other code in each project");
+
+    world.add("p", &["--read", "app"], &[PYTHON, &runner, "--import", &preload, &server]);
+    tamper(&manifest, "is up", "is Up");
+    has(world.fails(&["verify", "p"]), &manifest);
+}
+
 /// An interpreter under the home that needs the `lib` beside its `bin`, as those of nvm and pyenv do.
 fn install_interpreter(world: &World, prefix: &str) -> String {
     world.write(&format!("{prefix}/lib/part"), "of the runtime");
