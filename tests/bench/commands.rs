@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::client::{Client, Era};
+use crate::client::Era;
 use crate::rig::{Rig, SERVERS, SMALL, own_program};
 use crate::support::World;
 use crate::{median, timed};
 
 pub const QUERY: &str = r#"{"query":"download the record at a path"}"#;
 
-pub fn report(world: &World, what: &str, count: usize, line: &str) -> io::Result<()> {
+fn report(world: &World, what: &str, count: usize, line: &str) -> io::Result<()> {
     let run = || timed(|| Ok(world.ok(&Vec::from_iter(line.split(' ')))));
     println!("{:<50}{:>10.1?}", format!("{line} {what}"), median(count, run)?);
     Ok(())
@@ -79,15 +79,4 @@ pub fn measure() -> io::Result<()> {
     );
     offer("that");
     report(world, "(5,000 changed tools)", 3, "diff p")
-}
-
-pub fn search(world: &World) -> io::Result<Duration> {
-    world.ok(&["profile", "create", "lean", "--search"]);
-    let mut host = Client::spawn(
-        "search",
-        &mut world.command(&["connect", "--profile", "lean"]),
-        Era::Legacy,
-        "",
-    )?;
-    median(200, || host.time(|client| client.call("search_tools", QUERY)))
 }

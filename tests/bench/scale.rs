@@ -7,53 +7,97 @@ use std::time::Duration;
 use mcpctl_protocol::SETTLE;
 
 use crate::client::{Client, Era};
-use crate::commands::{report, search};
+use crate::commands::QUERY;
 use crate::memory::{megabytes, own_family, peak_megabytes};
 use crate::rig::{self, Rig, SMALL};
-use crate::{median, medians, server, timed};
+use crate::{medians, row, server, time, timed};
 
-pub fn measure() -> io::Result<()> {
-    [20, 200].into_iter().try_for_each(many_servers)
+const SIZES: [usize; 2] = [20, 200];
+
+/// So many servers, with a host for each, and the same without mcpctl.
+struct Crowd {
+    rig: Rig,
+    hosts: Vec<Client>,
+    direct: Vec<Client>,
 }
 
-fn many_servers(count: usize) -> io::Result<()> {
-    println!("{count} servers, {} tools and {count} hosts", count * server::TOOLS);
-    let rig = Rig::new(count - 1, Era::Legacy);
-    let (world, last) = (&rig.world, format!("s{}", count - 1));
-    println!(
-        "  daemon's start to a full list {:.1?}",
-        timed(|| rig.bridge(Era::Legacy, "")?.time(Client::list))?
-    );
-    println!("  adding one more {:.1?}", timed(|| Ok(rig.add(&last, &[], Era::Legacy)))?);
-    let bridge = |index| rig.bridge(Era::Legacy, &format!("s{index}"));
-    let mut hosts = (0..count).map(bridge).collect::<io::Result<Vec<_>>>()?;
-    println!("  each host calls a stopped server {:.1?}", all_call(&mut hosts)?);
-    let mut direct =
-        (0..count).map(|_| rig::direct(Era::Legacy)).collect::<io::Result<Vec<_>>>()?;
-    let times = medians(&mut [&mut hosts, &mut direct], 200, |hosts| all_call(hosts))?;
-    println!("  each host calls a running server {:.1?}; direct {:.1?}", times[0], times[1]);
-    drop(direct);
-    println!(
-        "  one call {:.1?}",
-        median(4000, || hosts[0].time(|host| host.call("small", SMALL)))?
-    );
+pub fn measure() -> io::Result<()> {
+    println!("20 and 200 servers, each with {} tools and a host", server::TOOLS);
+    let mut crowds = SIZES.map(|count| Crowd {
+        rig: Rig::new(count, Era::Legacy),
+        hosts: Vec::new(),
+        direct: Vec::new(),
+    });
+    compare("the daemon's start to a full list", &mut crowds, 9, |Crowd { rig, .. }| {
+        rig.world.ok(&["shutdown"]);
+        timed(|| rig.bridge(Era::Legacy, "")?.time(Client::list))
+    })?;
+    let mut sized = Vec::from_iter(crowds.iter_mut().zip(SIZES));
+    compare("each host calls a stopped server", &mut sized, 5, |(crowd, count)| {
+        crowd.hosts.clear();
+        crowd.rig.world.ok(&["shutdown"]);
+        let bridge = |index| crowd.rig.bridge(Era::Legacy, &format!("s{index}"));
+        crowd.hosts = (0..*count).map(bridge).collect::<io::Result<_>>()?;
+        all_call(&mut crowd.hosts)
+    })?;
+    for (crowd, count) in sized {
+        crowd.direct = (0..count).map(|_| rig::direct(Era::Legacy)).collect::<io::Result<_>>()?;
+    }
+    compare("each host calls a running server", &mut crowds, 400, |it| all_call(&mut it.hosts))?;
+    compare("  direct", &mut crowds, 400, |crowd| all_call(&mut crowd.direct))?;
+    compare("one call", &mut crowds, 4000, |crowd| {
+        crowd.hosts[0].time(|host| host.call("small", SMALL))
+    })?;
+    lists(&mut crowds)?;
+    for Crowd { rig, .. } in &crowds {
+        let daemon = rig.daemon();
+        println!(
+            "memory: daemon {:.1} MB, with its sandboxes {:.1} MB",
+            megabytes([daemon]),
+            megabytes(own_family(daemon))
+        );
+    }
+    for line in ["list", "tools", "block s1 --tool medium"] {
+        let words = Vec::from_iter(line.split(' '));
+        compare(line, &mut crowds, 5, |crowd| timed(|| Ok(crowd.rig.world.ok(&words))))?;
+    }
+    Ok(())
+}
 
-    let mut all_in_one = Command::new(rig::own_program());
-    all_in_one.args(["serve", "legacy"]).env(server::COPIES, count.to_string());
-    let mut direct = Client::spawn("direct", &mut all_in_one, Era::Legacy, "")?;
-    let listers = &mut [&mut hosts[0], &mut rig.http(Era::Legacy)?, &mut direct];
-    let times = medians(listers, 200, |client| client.time(Client::list))?;
-    println!("  one list {:.2?}; HTTP {:.2?}; direct {:.2?}", times[0], times[1], times[2]);
-    println!("  one search {:.1?}", search(world)?);
-    let daemon = rig.daemon();
-    println!(
-        "  memory: daemon {:.1} MB, with its sandboxes {:.1} MB",
-        megabytes([daemon]),
-        megabytes(own_family(daemon))
-    );
-    ["list", "tools", "block s1 --tool medium"]
-        .iter()
-        .try_for_each(|line| report(world, "", 3, line))
+fn lists(crowds: &mut [Crowd]) -> io::Result<()> {
+    let list = |client: &mut Client| client.time(Client::list);
+    compare("one list", crowds, 200, |crowd| list(&mut crowd.hosts[0]))?;
+    let each = |client: fn(&Rig) -> io::Result<Client>| {
+        crowds.iter().map(|crowd| client(&crowd.rig)).collect::<io::Result<Vec<_>>>()
+    };
+    compare("  HTTP", &mut each(|rig| rig.http(Era::Legacy))?, 200, list)?;
+    let all_in_one = |count: usize| {
+        let mut command = Command::new(rig::own_program());
+        command.args(["serve", "legacy"]).env(server::COPIES, count.to_string());
+        Client::spawn("direct", &mut command, Era::Legacy, "")
+    };
+    compare("  direct", &mut [all_in_one(SIZES[0])?, all_in_one(SIZES[1])?], 200, list)?;
+    let mut searchers = each(|Rig { world, .. }| {
+        world.ok(&["profile", "create", "lean", "--search"]);
+        Client::spawn("", &mut world.command(&["connect", "--profile", "lean"]), Era::Legacy, "")
+    })?;
+    compare("one search", &mut searchers, 400, |it| it.time(|it| it.call("search_tools", QUERY)))
+}
+
+/// The usual size and the large one take turns.
+fn compare<T>(
+    what: &str,
+    sizes: &mut [T],
+    count: usize,
+    sample: impl FnMut(&mut T) -> io::Result<Duration>,
+) -> io::Result<()> {
+    report(what, &medians(sizes, count, sample)?);
+    Ok(())
+}
+
+fn report(what: &str, times: &[Duration]) {
+    let growth = format!("{:.1} times", times[1].div_duration_f64(times[0]));
+    row(what, [time(times[0]), time(times[1]), growth]);
 }
 
 fn all_call(hosts: &mut [Client]) -> io::Result<Duration> {
@@ -85,10 +129,7 @@ pub fn long_results() -> io::Result<()> {
             call()
         })?;
         println!("results of 5 and 50 MB, {manner}");
-        for (client, [small, large]) in clients.iter().zip(times.as_chunks().0) {
-            let growth = large.div_duration_f64(*small);
-            println!("  {}: {small:.1?} and {large:.1?}, {growth:.1} times", client.name);
-        }
+        clients.iter().zip(times.chunks(2)).for_each(|(client, times)| report(&client.name, times));
     }
     std::thread::sleep(6 * SETTLE);
     println!(

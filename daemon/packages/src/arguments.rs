@@ -134,13 +134,13 @@ fn script_of(line: &Line, command: &[String]) -> Option<usize> {
 }
 
 /// What lies inside pinned code and is not code: what the server may write, the repository, and
-/// the data files that its arguments name. `named` is all that is known to be code.
-pub(crate) fn data_inside(code: &Path, spec: &Spec, named: &[PathBuf]) -> Result<Vec<PathBuf>> {
+/// the data files that its arguments name.
+pub(crate) fn data_inside(code: &Path, spec: &Spec, entry: &Path) -> Result<Vec<PathBuf>> {
     let mut data = Vec::new();
     for path in
         spec.policy.write.difference(&spec.policy.read).filter(|path| path.starts_with(code))
     {
-        if named.iter().any(|named| named.starts_with(path)) {
+        if path == code || entry.starts_with(path) {
             return Err(Error::usage(format!(
                 "{} is the server's own code, which stays read-only; grant a folder beside or below it",
                 path.display()
@@ -151,10 +151,7 @@ pub(crate) fn data_inside(code: &Path, spec: &Spec, named: &[PathBuf]) -> Result
     let values =
         spec.command[1..].iter().map(|argument| argument.rsplit('=').next().unwrap_or(argument));
     let files = values.map(Path::new).filter(|path| {
-        path.starts_with(code)
-            && !named.iter().any(|it| it == path)
-            && path.is_file()
-            && !is_code(path)
+        path.starts_with(code) && *path != entry && path.is_file() && !is_code(path)
     });
     data.extend(files.map(Path::to_owned));
     data.extend(code.is_dir().then(|| code.join(".git")));

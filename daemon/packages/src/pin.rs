@@ -13,13 +13,12 @@ use crate::{Error, Found, Result, arguments, text};
 const INHERITED: &[&str] = &["LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ"];
 
 pub(crate) fn pin(folders: &Folders, spec: &Spec, mut found: Found) -> Result<Launch> {
-    let named = [found.code.as_slice(), std::slice::from_ref(&found.entry)].concat();
     found.code.sort();
     found.code.dedup_by(|inner, outer| inner.starts_with(outer));
     found.code.retain(|path| !is_system(path));
     let mut code = Vec::new();
     for path in &found.code {
-        code.push(folders.pin_code(path, arguments::data_inside(path, spec, &named)?)?);
+        code.push(folders.pin_code(path, arguments::data_inside(path, spec, &found.entry)?)?);
     }
     found.runtimes.sort();
     found.runtimes.dedup();
