@@ -141,10 +141,7 @@ pub(crate) fn data_inside(code: &Path, spec: &Spec, entry: &Path) -> Result<Vec<
         spec.policy.write.difference(&spec.policy.read).filter(|path| path.starts_with(code))
     {
         if path == code || entry.starts_with(path) {
-            return Err(Error::usage(format!(
-                "{} is the server's own code, which stays read-only; grant a folder beside or below it",
-                path.display()
-            )));
+            return Err(writable_code(path));
         }
         data.push(path.clone());
     }
@@ -158,6 +155,13 @@ pub(crate) fn data_inside(code: &Path, spec: &Spec, entry: &Path) -> Result<Vec<
     let is_own_venv = matches!(Line::parse(&spec.command)?.source, Source::Project(_));
     data.extend((code.is_dir() && is_own_venv).then(|| code.join(".venv")));
     Ok(data)
+}
+
+pub(crate) fn writable_code(path: &Path) -> Error {
+    Error::usage(format!(
+        "{} is the server's own code, which stays read-only; grant a folder beside or below it",
+        path.display()
+    ))
 }
 
 /// An argument may also be a plug-in or a script to preload.

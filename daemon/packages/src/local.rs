@@ -6,7 +6,7 @@ use mcpctl_sandbox::is_system;
 use mcpctl_store::{Folders, paths};
 use mcpctl_trust::{Access, PROJECT, Spec};
 
-use crate::arguments::{has_code_ending, is_code, value_offset};
+use crate::arguments::{has_code_ending, is_code, value_offset, writable_code};
 use crate::interpreter::{Subject, is_shell, subject};
 use crate::line::wrapper_name;
 use crate::program::Finder;
@@ -49,8 +49,10 @@ pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
     // As in `tsx server.ts`, where the program alone does not tell one server from another.
     let server = run(&without_settings(own)).next();
     let others = Vec::from_iter(run(own).chain(code_among(options, false)));
-    if server.is_none() && !is_plain && !spec.unpinned {
-        refuse_code_of_project(own)?;
+    if !is_plain && !spec.unpinned {
+        let is_server =
+            |word: &String| run(std::slice::from_ref(word)).any(|it| Some(it) == server);
+        own.iter().take_while(|word| !is_server(word)).try_for_each(refuse_code_of_project)?;
     }
     let mut identity = match subject {
         Some(Subject::Inline(count)) => [&found.command, &arguments[..count]].concat(),
@@ -59,18 +61,7 @@ pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
     identity.extend(server.as_deref().map(text).transpose()?);
     found.identity = identity.join(" ");
 
-    let package_of =
-        |script: &PathBuf| package_around(folders, script).filter(|_| !is_system(script));
-    // Code is readable, so a file that a script may only be meant to read must not open its package.
-    let may_open = |package: &PathBuf| !is_plain || spec.policy.access(package).is_some();
-    let packages = [
-        script.as_ref().and_then(package_of),
-        server.as_ref().and_then(package_of).filter(may_open),
-    ];
-    match named_code(folders, spec)? {
-        Some(folder) => found.code.push(folder),
-        None => found.code.extend(packages.into_iter().flatten()),
-    }
+    found.code.extend(packages(folders, spec, script.as_deref(), server.as_deref(), is_plain)?);
     let scripts = Vec::from_iter(script.into_iter().chain(server));
     let is_inline = matches!(subject, Some(Subject::Inline(_)));
     found.code.extend(loaded_from_elsewhere(folders, spec, &found, &scripts, is_inline));
@@ -107,6 +98,37 @@ fn is_plain_script(script: &Path) -> bool {
     has_code_ending(script) && !RUNNERS.into_iter().any(is_in)
 }
 
+/// The folders that are pinned with a script, and with the server that it may start.
+fn packages(
+    folders: &Folders,
+    spec: &Spec,
+    script: Option<&Path>,
+    server: Option<&Path>,
+    is_plain: bool,
+) -> Result<Vec<PathBuf>> {
+    let package_of = |file| package_around(folders, file).filter(|_| !is_system(file));
+    // Code is readable, so a file that a script may only be meant to read must not open its package.
+    let may_open =
+        |package: &PathBuf| !is_plain || spec.policy.access(package) == Some(Access::Read);
+    let packages = match named_code(folders, spec)? {
+        Some(folder) => vec![folder],
+        None => script
+            .and_then(package_of)
+            .into_iter()
+            .chain(server.and_then(package_of).filter(may_open))
+            .collect(),
+    };
+    // In a package, a write grant is left out as data.
+    let is_left_out = |file: &&Path| {
+        spec.policy.access(file) == Some(Access::Write)
+            && packages.iter().any(|it| file.starts_with(it))
+    };
+    match server.filter(|file| has_code_ending(file) && !spec.unpinned).filter(is_left_out) {
+        Some(file) => Err(writable_code(file)),
+        None => Ok(packages),
+    }
+}
+
 fn loaded_from_elsewhere(
     folders: &Folders,
     spec: &Spec,
@@ -132,14 +154,17 @@ fn code_among(arguments: &[String], with_programs: bool) -> Vec<PathBuf> {
     code.map(|path| paths::resolve(path).real).filter(|path| !is_system(path)).collect()
 }
 
-fn refuse_code_of_project(arguments: &[String]) -> Result<()> {
-    let is_code = |word: &String| word.contains(PROJECT) && has_code_ending(word.as_ref());
-    match without_settings(arguments).into_iter().find(is_code) {
-        Some(word) => Err(Error::usage(format!(
+fn refuse_code_of_project(word: &String) -> Result<()> {
+    // As in fastmcp's `server.py:app`.
+    let file = word.rsplit(['/', '=']).next().and_then(|name| name.split(':').next());
+    let is_code =
+        file.is_some_and(|file| has_code_ending(file.as_ref()) && !file.contains("config"));
+    if is_code && word.contains(PROJECT) {
+        return Err(Error::usage(format!(
             "{word} is other code in each project, so it cannot be pinned; give its real path, or `--unpinned` if you write it"
-        ))),
-        None => Ok(()),
+        )));
     }
+    Ok(())
 }
 
 /// A file of settings, or one to load first, may be code, and is pinned. But it is not the server.

@@ -108,38 +108,37 @@ fn is_base64(value: &str) -> bool {
 /// What stands before the `@` in each URL of `text`, or in Go's `user:password@tcp(host)`, and where.
 fn logins(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let in_urls = text.match_indices("://").filter_map(|(at, mark)| {
-        let start = at + mark.len();
-        let login = if ["http", "https", "ws", "wss"].iter().any(|it| text[..at].ends_with(it)) {
-            text[start..].split(['/', '?', '#']).next()?.rsplit_once('@')?.0
-        } else {
-            database_login(&text[start..])?
-        };
-        Some((start, login))
+        let (start, is_among) =
+            (at + mark.len(), |schemes: &[&str]| schemes.iter().any(|it| text[..at].ends_with(it)));
+        let (rest, is_web) = (&text[start..], is_among(&["http", "https", "ws", "wss"]));
+        // A `#` ends nothing where passwords are written without escapes.
+        let authority =
+            rest.split(if is_web { &['/', '?', '#'][..] } else { &['/', '?'] }).next()?;
+        let login = authority.rsplit_once('@').map(|(login, _)| login);
+        // SQL Server has its login among the settings that follow the host.
+        let before_settings = authority.split('@').next()?.split_once(';');
+        if is_among(&["sqlserver"])
+            && before_settings.is_some_and(|(host, _)| !has_other_than_port(host))
+        {
+            return None;
+        }
+        let has_path_after_colon = login.is_some() && is_among(&["ssh", "sftp"]);
+        let may_go_on =
+            !is_web && !has_path_after_colon && login.is_none_or(|it| !it.contains(':'));
+        // What is no port begins a password, which then holds a `/` or a `?`.
+        let longer = rest[authority.len()..].find('@').map(|at| &rest[..authority.len() + at]);
+        let longer =
+            longer.filter(|it| may_go_on && has_other_than_port(authority) && !it.contains("://"));
+        Some((start, longer.or(login)?))
     });
-    let of_go = ["@tcp(", "@unix(", "@/"].into_iter().filter_map(|mark| text.rsplit_once(mark));
+    let of_go = ["@tcp(", "@unix("].into_iter().filter_map(|mark| text.rsplit_once(mark));
+    let of_go = of_go.chain(text.rsplit_once("@/").filter(|(login, _)| !login.contains(' ')));
     in_urls.chain(of_go.filter(|(login, _)| !login.contains("://")).map(|(login, _)| (0, login)))
 }
 
-/// Their clients take passwords without escapes: a `#` ends nothing, and what is no port begins one.
-fn database_login(rest: &str) -> Option<&str> {
-    let has_other_than_port = |host: &str| {
-        let port = host.rsplit_once(':').filter(|_| !host.starts_with('['));
-        port.is_some_and(|(_, port)| port.parse::<u16>().is_err())
-    };
-    let authority = rest.split(['/', '?']).next()?;
-    // SQL Server has its login among the settings that follow the host.
-    if let Some((host, _)) =
-        authority.split('@').next()?.split_once(';').filter(|it| it.1.contains('='))
-        && !has_other_than_port(host)
-    {
-        return None;
-    }
-    let login = authority.rsplit_once('@').map(|(login, _)| login);
-    if login.is_some_and(|login| login.contains(':')) || !has_other_than_port(authority) {
-        return login;
-    }
-    let longer = rest[authority.len()..].find('@').map(|at| &rest[..authority.len() + at]);
-    longer.filter(|longer| !longer.contains("://")).or(login)
+fn has_other_than_port(authority: &str) -> bool {
+    let port = authority.rsplit_once(':').filter(|_| !authority.starts_with('['));
+    port.is_some_and(|(_, port)| port.parse::<u16>().is_err())
 }
 
 /// Where a URL in `text` has its password.

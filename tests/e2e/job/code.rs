@@ -262,7 +262,15 @@ fn what_a_runner_starts_is_pinned_or_refused() {
         world.fails(&[&["add", "p", "--yes"], flags, &["--", PYTHON, &runner, server]].concat())
     };
     has(refusal(&["--write", "app/src"], &server), "is the server's own code");
-    has(refusal(&["--read", "${project}"], "${project}/served.py"), "other code in each project");
+    for word in ["${project}/served.py", "${project}/served.py:app", "--import=${project}/a.py"] {
+        has(refusal(&["--read", "${project}"], word), "other code in each project");
+    }
+    let data = world.executable("app/data/notes.db", "");
+    world.add(
+        "d",
+        &["--write", "app/data"],
+        &["sh", &world.write("app/run.sh", format!("exec {PYTHON} {server}")), &data],
+    );
 
     world.add("p", &["--read", "app"], &[PYTHON, &runner, "--import", &preload, &server]);
     tamper(&manifest, "is up", "is Up");
