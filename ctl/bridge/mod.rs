@@ -104,7 +104,8 @@ impl Bridge {
             (Framer::from_daemon(), String::new(), false);
         // Only whole lines go on, so a daemon that dies in the middle of one leaves no half.
         let mut rush = Rush::new(Instant::now());
-        while fill(&mut framer, &mut rush, &mut daemon, || {
+        let can_narrow = || self.host().can_narrow();
+        while fill(&mut framer, &mut rush, &mut daemon, can_narrow(), || {
             lines.shrink_to_fit();
             self.host().narrow();
         }) {
@@ -133,7 +134,7 @@ impl Bridge {
     fn relay_host(&self, input: File) {
         let (mut framer, mut lines) = (Framer::default(), String::new());
         let (mut rush, mut width) = (Rush::new(Instant::now()), Width::default());
-        while fill(&mut framer, &mut rush, &mut &input, || {
+        while fill(&mut framer, &mut rush, &mut &input, width.can_narrow(), || {
             lines.shrink_to_fit();
             width.narrow(&input);
         }) {

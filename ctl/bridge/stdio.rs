@@ -32,6 +32,10 @@ impl Output {
         }
     }
 
+    pub fn can_narrow(&self) -> bool {
+        self.width.can_narrow()
+    }
+
     pub fn narrow(&mut self) {
         self.width.narrow(&self.file);
     }
@@ -43,13 +47,14 @@ pub fn fill(
     framer: &mut Framer,
     rush: &mut Rush,
     source: &mut (impl Read + AsFd),
+    can_narrow: bool,
     shrink: impl FnOnce(),
 ) -> bool {
     let is_ready =
         |patience| poll(&mut [PollFd::new(source.as_fd(), PollFlags::POLLIN)], patience) != Ok(0);
     while rush.linger() && !is_ready(PollTimeout::ZERO) {}
     let patience = PollTimeout::try_from(SETTLE).unwrap_or(PollTimeout::NONE);
-    if framer.can_shrink() && !is_ready(patience) {
+    if (framer.can_shrink() || can_narrow) && !is_ready(patience) {
         framer.shrink();
         shrink();
         mcpctl_sandbox::release_memory();

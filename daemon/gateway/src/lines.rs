@@ -14,7 +14,7 @@ pub async fn read(mut reader: impl Stream + AsyncRead, mut each: impl FnMut(&mut
     let (mut framer, mut width) = (Framer::default(), Width::default());
     let mut turn = 0;
     loop {
-        let can_shrink = framer.can_shrink() || (width.is_wide() && framer.unfinished() == 0);
+        let can_shrink = framer.can_shrink() || width.can_narrow();
         let count = match until_settled(can_shrink, fill(&mut framer, &mut reader)).await {
             Some(Ok(count @ 1..)) => count,
             Some(_) => break,

@@ -210,7 +210,7 @@ impl Drain {
         let (mut lot, mut width) = (Queued::default(), Width::default());
         loop {
             let capacity = lot.text.capacity().max(self.shared.queued.borrow().text.capacity());
-            let can_shrink = capacity > USUAL_CAPACITY || width.is_wide();
+            let can_shrink = capacity > USUAL_CAPACITY || width.can_narrow();
             match until_settled(can_shrink, self.take(&mut lot)).await {
                 Some(true) => width.fit(writer.descriptor(), lot.bytes()),
                 Some(false) => break,

@@ -184,6 +184,20 @@ mod tests {
         assert_eq!(room_after(100), FIRST_SIZE);
     }
 
+    #[test]
+    fn a_lent_buffer_keeps_its_bytes() {
+        let mut framer = Framer::default();
+        let mut feed = |text: &str| {
+            let count = text.as_bytes().read(framer.space()).unwrap();
+            framer.filled(count);
+            let line = framer.next_frame().unwrap().text().ok().unwrap().to_owned();
+            (line, framer.buffer().clone())
+        };
+        let (first, lent) = feed("one\ntw");
+        assert_eq!([first, feed("o\r\n").0], ["one", "two "]);
+        assert!(lent.starts_with(b"one\ntw\0"));
+    }
+
     proptest! {
         #[test]
         fn chunking_does_not_matter(lines in prop::collection::vec("[a-zé]{1,9000}", 0..5), chunk in 1..20000usize) {

@@ -12,7 +12,9 @@ pub fn in_parallel<T: Sync, R: Send>(
         Vec::from_iter(taken.map_while(|index| Some((index, work(items.get(index)?)))))
     };
     let mut outcomes = std::thread::scope(|scope| {
-        let others = Vec::from_iter((1..at_once.min(items.len())).map(|_| scope.spawn(worker)));
+        // At the user's limit of threads, fewer do the work.
+        let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, worker).ok();
+        let others = Vec::from_iter((1..at_once.min(items.len())).map_while(spawn));
         let mut outcomes = worker();
         for other in others {
             outcomes.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));

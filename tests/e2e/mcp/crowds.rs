@@ -45,6 +45,21 @@ fn fifty_hosts_with_the_same_ids_and_tokens_get_only_their_own_messages() {
 }
 
 #[test]
+fn long_messages_that_wait_for_slow_hosts_stay_whole_and_apart() {
+    let world = with_puppet(Era::Modern, "");
+    let mut hosts = ERAS.map(|era| world.host(era));
+    let mut calls = Vec::new();
+    for round in 0..6 {
+        let say = format!("é{round}\"\n").repeat(50_000);
+        let call = json!({"name": "p__echo", "arguments": {"say": say, "times": 1 + round}});
+        calls.push((hosts[round % 2].begin("tools/call", call), say.repeat(1 + round)));
+    }
+    for (round, (id, text)) in calls.iter().enumerate().rev() {
+        assert!(hosts[round % 2].response(id)["result"]["content"][0]["text"] == *text, "{round}");
+    }
+}
+
+#[test]
 fn a_host_that_stops_reading_is_cut_off_and_stalls_nobody() {
     let world = with_puppet(Era::Modern, "");
     let (mut deaf, mut other) = (world.host(Era::Legacy), capped_host(&world, Era::Modern));

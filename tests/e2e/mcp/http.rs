@@ -35,6 +35,21 @@ fn modern_call(web: &Web, tool: &str, arguments: Value) -> Reply {
 }
 
 #[test]
+fn a_long_result_is_whole_as_a_document_and_as_an_event() {
+    let world = with_puppet(Era::Modern, "");
+    let web = Web::start(&world);
+    let long = |say| json!({"say": say, "times": 1 << 20});
+    let mut events = modern_call(&web, "p__hold", long("ab"));
+    assert_eq!(events.message().unwrap()["method"], "notifications/progress");
+    let document = modern_call(&web, "p__echo", long("cd"));
+    modern_call(&web, "p__release", json!({}));
+    for (mut reply, say) in [(events, "ab"), (document, "cd")] {
+        let answer = reply.message().unwrap();
+        assert!(answer["result"]["content"][0]["text"] == say.repeat(1 << 20), "{say}");
+    }
+}
+
+#[test]
 fn it_is_off_by_default() {
     let world = World::new();
     let _host = world.host(Era::Legacy);

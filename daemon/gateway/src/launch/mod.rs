@@ -18,6 +18,7 @@ mod transcript;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::thread::Builder;
 use std::time::Duration;
 
 use mcpctl_egress::Proxy;
@@ -166,9 +167,9 @@ pub(crate) fn start(
     folders.create()?;
     // A process's first launch tries a sandbox, which takes about as long as the check of the code.
     let (verified, confinement) = std::thread::scope(|scope| {
-        let confinement = scope.spawn(|| Confinement::of_machine(folders));
-        (folders.check_code(launch, check_for(spec)), confinement.join())
-    });
+        let trial = Builder::new().spawn_scoped(scope, || Confinement::of_machine(folders));
+        trial.map(|trial| (folders.check_code(launch, check_for(spec)), trial.join()))
+    })?;
     let verified = verified?;
     let project = setting.project.map(|project| folders.project(&project));
     setting.project = project.transpose().map_err(LaunchError::Project)?;
