@@ -7,10 +7,12 @@ SECTIONS { .text.resident : { *(
 .text._RINvMNtCs*_12mcpctl_trust6digestNtB*_6Digest2ofNt*
 .text._RINvMNtCs*_12mcpctl_trust6digestNtB*_6Digest2ofRSh*
 .text._RINvMNtCs*_14mcpctl_gateway5stateNtB*_5State5routeuNCNCI*
+.text._RINvMNtCs*_14mcpctl_gateway5width*
+.text._RINvMNtCs*_14mcpctl_gateway6queued*
 .text._RINvMNtCs*_4core3stre12trim_matchesAcj2_ECs*_1*
-.text._RINvMNtCs*_4core3stre12trim_matchesNvMNtNtB*_4char7methodsc13is_whitespaceECs*_1*
 .text._RINvMNtCs*_4core3stre12trim_matchesNvMNtNtB*_4char7methodsc13is_whitespaceECs*_3nix*
 .text._RINvMNtCs*_4core3stre12trim_matchesNvMNtNtB*_4char7methodsc13is_whitespaceECs*_3std*
+.text._RINvMNtCs*_4core3stre12trim_matchesNvMNtNtB*_4char7methodsc13is_whitespaceECs*_5hyper*
 .text._RINvMNtCs*_4core3stre12trim_matchesc*
 .text._RINvMNtCs*_4core4boolb4thenINtNtB*_6result*
 .text._RINvMNtCs*_4core6optionINtB*_6OptionNtNtNt*
@@ -28,6 +30,7 @@ SECTIONS { .text.resident : { *(
 .text._RINvMs0_NtCs*_14mcpctl_gateway6outboxNtB*_6Outbox6appendINtNtNtCs*_4core3fmt8builders6FromFnNCINvNtCs*_15mcpctl_protocol7compose7requesty*
 .text._RINvMs0_NtCs*_7inotify*
 .text._RINvMs0_NtNtCs*_12clap_builder*
+.text._RINvMs0_NtNtCs*_3std*
 .text._RINvMs0_NtNtCs*_4http6header3mapNtB*_9HeaderMap11try_append2NtNtB*_4name10HeaderNameECs*_5hyper*
 .text._RINvMs0_NtNtCs*_4http6header3mapNtB*_9HeaderMap11try_insert*
 .text._RINvMs0_NtNtCs*_4http6header3mapNtB*_9HeaderMap4findNtNtB*_4name10HeaderNameECs*_5hyper*
@@ -66,7 +69,7 @@ SECTIONS { .text.resident : { *(
 .text._RINvMs7_NtNtCs*_5tokio4task5localNtB*_7Context5spawnNCNvMCs*_13mcpctl_egressNtB*_6Egress1*
 .text._RINvMs7_NtNtCs*_5tokio4task5localNtB*_7Context5spawnNCNvMNt*
 .text._RINvMs7_NtNtCs*_5tokio4task5localNtB*_7Context5spawnNCNvNt*
-.text._RINvMs8_NtNtNtCs*_5hyper5proto2h12ioINtB*_8WriteB*_6encode10EncodedB*_5bytes5bytes5B*_ECs*_14mcpctl_gateway*
+.text._RINvMs8_NtNtNtCs*_5hyper5proto2h12ioINtB*_8WriteB*_6encode10EncodedB*_5bytes5bytes5B*_ECs*_1*
 .text._RINvMs9_NtNtNtCs*_5alloc11collections5btree4nodeINtB*_7NodeRefNtNtB*_6marker5Ownedx*
 .text._RINvMs_NtCs*_14mcpctl_sandbox4planNtB*_5Entry3newRNtNtCs*_3std4path4*
 .text._RINvMs_NtCs*_14mcpctl_sandbox8lifeline*
@@ -86,7 +89,7 @@ SECTIONS { .text.resident : { *(
 .text._RINvMsa_NtCs*_9hashbrown3rawNtB*_13RawTableInner22fallible_with_capacityNtNtCs*
 .text._RINvMsi_NtNtNtCs*_5alloc11collections5btree3mapINtB*_8B*_3std4path7PathB*_7set_val9SetValZSTE2*
 .text._RINvMsi_NtNtNtCs*_5alloc11collections5btree3mapINtB*_8B*_6string6StringB*_E3gete*
-.text._RINvMsi_NtNtNtCs*_5alloc11collections5btree3mapINtB*_8B*_6string6StringNtNtCs*_12mcpctl_trust*
+.text._RINvMsi_NtNtNtCs*_5alloc11collections5btree3mapINtB*_8B*_6string6StringNtNtCs*_4toml*
 .text._RINvMsj_NtCs*_5alloc3vecINtB*_3VecNtNtB*_6string6StringE14extend_trustedINtNtCs*
 .text._RINvMsj_NtCs*_5alloc3vecINtB*_3VecNtNtCs*_3std4path7PathB*_trustedINtNtCs*
 .text._RINvMsj_NtCs*_5alloc3vecINtB*_3VecNtNtNtCs*_12clap_builder*
@@ -96,7 +99,7 @@ SECTIONS { .text.resident : { *(
 .text._RINvMsm_NtCs*_4core5arrayAlj2_7try_mapINtNtNtB*_3ops9try_trait17NeverShortCircuitTxINtNtCs*_5alloc3vec3VecThNtNtCs*_11seccompiler7backend12SeccompCmpOplEEEEINtB*_7WrappedB*_lNCNvNtNtCs*_14mcpctl_sandbox8syscalls7refused14in_any_sandbox*
 .text._RINvMsm_NtCs*_4core5arrayAlj4_*
 .text._RINvMsq_NtNtCs*_4http6header4nameNtB*_7HdrName10from_bytesNCINvXs4_NtNtB*_3map14as_header_nameReNtB*_6Sealed4findNtNtB*_5value11HeaderValueE0INtNtCs*_4core6option6OptionTjjEEECs*_14mcpctl_gateway*
-.text._RINvMsx_NtNtCs*_4core3str7patternNtB*_14TwoWaySearcher4nextNtB*_9MatchOnlyECs*_12mcpctl_hosts*
+.text._RINvMsx_NtNtCs*_4core3str7patternNtB*_14TwoWaySearcher4nextNtB*_9MatchOnlyECs*_1*
 .text._RINvMsx_NtNtCs*_4core3str7patternNtB*_14TwoWaySearcher9next_backNtB*_9MatchOnlyECs*_10serde_json*
 .text._RINvNtCs*_10serde_json2de10from_traitNtNtB*_4read9SliceReadINtNtCs*_1*
 .text._RINvNtCs*_10serde_json2de10from_traitNtNtB*_4read9SliceReadNtNv*
@@ -116,7 +119,6 @@ SECTIONS { .text.resident : { *(
 .text._RINvNtCs*_14mcpctl_sandbox8syscalls*
 .text._RINvNtCs*_3hex*
 .text._RINvNtCs*_3nix4poll4pollNt*
-.text._RINvNtCs*_3nix5fcntl*
 .text._RINvNtCs*_3std2fs*
 .text._RINvNtCs*_3std2io16append_to_string*
 .text._RINvNtCs*_3std2io16default_read_buf*
@@ -134,7 +136,7 @@ SECTIONS { .text.resident : { *(
 .text._RINvNtCs*_4core3ptr13drop_in_placeINtNtB*_6option6OptionINtNtCs*_5alloc3vec3VecNtNtNtCs*_11seccompiler*
 .text._RINvNtCs*_4core3ptr13drop_in_placeINtNtB*_6option6OptionINtNtCs*_5alloc5boxed3B*_12clap_builder*
 .text._RINvNtCs*_4core3ptr13drop_in_placeINtNtB*_6option6OptionINtNtCs*_5alloc5boxed3B*_14mcpctl_gateway*
-.text._RINvNtCs*_4core3ptr13drop_in_placeINtNtB*_6option6OptionINtNtCs*_5alloc5boxed3B*_3std11collections4hash3map7HashMapNtNtB*_3any6TypeIdIB*_DNtNtCs*_4http10extensions8AnyCloneNtNtB*_6marker4SyncNtB*_4SendEL_EINtNtB*_4hash18B*_8IdHasherEEEEECs*_1*
+.text._RINvNtCs*_4core3ptr13drop_in_placeINtNtB*_6option6OptionINtNtCs*_5alloc5boxed3B*_3std11collections4hash3map7HashMapNtNtB*_3any6TypeIdIB*_DNtNtCs*_4http10extensions8AnyCloneNtNtB*_6marker4SyncNtB*_4SendEL_EINtNtB*_4hash18B*_8IdHasherEEEEECs*_5hyper*
 .text._RINvNtCs*_4core3ptr13drop_in_placeINtNtB*_6option6OptionINtNtNtB*_5array4iter8IntoIterNtNtCs*_3std4path7PathB*_EEECs*_12mcpctl_store*
 .text._RINvNtCs*_4core3ptr13drop_in_placeINtNtB*_6option6OptionINtNtNtNtB*_4iter8adapters3map3MapINtNtB*_7flatten7FlatMap*
 .text._RINvNtCs*_4core3ptr13drop_in_placeINtNtB*_6option6OptionINtNtNtNtB*_4iter8adapters5chain5ChainINtNtB*_3map*
@@ -196,8 +198,8 @@ SECTIONS { .text.resident : { *(
 .text._RINvNtCs*_4core3ptr13drop_in_placeINtNtNtCs*_5tokio4time7timeout7TimeoutNCNvMs_*
 .text._RINvNtCs*_4core3ptr13drop_in_placeINtNtNtCs*_5tokio4time7timeout7TimeoutNt*
 .text._RINvNtCs*_4core3ptr13drop_in_placeINtNtNtCs*_5tokio6future*
-.text._RINvNtCs*_4core3ptr13drop_in_placeINtNtNtNtB*_4iter8adapters10filter_map9FilterMapINtNtB*_7flatten7Flatten*
-.text._RINvNtCs*_4core3ptr13drop_in_placeINtNtNtNtB*_4iter8adapters7flatten7FlatMapIB*_INtNtNtB*_5slice4iter4IterRe*
+.text._RINvNtCs*_4core3ptr13drop_in_placeINtNtNtNtB*_4iter8adapters10filter_map9FilterMapINtNtB*_7flatten7FlattenIB*_INtNtB*_6option*
+.text._RINvNtCs*_4core3ptr13drop_in_placeINtNtNtNtB*_4iter8adapters7flatten7FlatMapIB*
 .text._RINvNtCs*_4core3ptr13drop_in_placeINtNtNtNtB*_4iter8adapters7flatten7FlattenIB*
 .text._RINvNtCs*_4core3ptr13drop_in_placeINtNtNtNtB*_4iter8adapters7flatten7FlattenINtNtB*_10filter_map9FilterMapNt*
 .text._RINvNtCs*_4core3ptr13drop_in_placeINtNtNtNtB*_4iter8adapters7flatten7FlattenINtNtB*_6option*
@@ -258,7 +260,6 @@ SECTIONS { .text.resident : { *(
 .text._RINvNtCs*_4core3ptr13drop_in_placeNtNtCs*_14mcpctl_gateway5sight*
 .text._RINvNtCs*_4core3ptr13drop_in_placeNtNtCs*_14mcpctl_gateway6launch11LaunchErrorEB*
 .text._RINvNtCs*_4core3ptr13drop_in_placeNtNtCs*_14mcpctl_gateway6launch7*
-.text._RINvNtCs*_4core3ptr13drop_in_placeNtNtCs*_14mcpctl_gateway6outbox*
 .text._RINvNtCs*_4core3ptr13drop_in_placeNtNtCs*_14mcpctl_gateway7catalog*
 .text._RINvNtCs*_4core3ptr13drop_in_placeNtNtCs*_14mcpctl_sandbox4plan4PlanECs*_1*
 .text._RINvNtCs*_4core3ptr13drop_in_placeNtNtCs*_14mcpctl_sandbox5watch*
@@ -293,7 +294,7 @@ SECTIONS { .text.resident : { *(
 .text._RINvNtCs*_4core3ptr13drop_in_placeNtNtNtCs*_3std2io5error5ErrorECs*_12sigstore_tuf*
 .text._RINvNtCs*_4core3ptr13drop_in_placeNtNtNtCs*_3std2io5error5ErrorECs*_6zocket*
 .text._RINvNtCs*_4core3ptr13drop_in_placeNtNtNtCs*_3std2io5error5ErrorECs*_8landlock*
-.text._RINvNtCs*_4core3ptr13drop_in_placeNtNtNtCs*_4http6header3map9HeaderMapECs*_14mcpctl_gateway*
+.text._RINvNtCs*_4core3ptr13drop_in_placeNtNtNtCs*_4http6header3map9HeaderMapECs*_5hyper*
 .text._RINvNtCs*_4core3ptr13drop_in_placeNtNtNtCs*_5tokio4task*
 .text._RINvNtCs*_4core3ptr13drop_in_placeNtNtNtCs*_5tokio4time*
 .text._RINvNtCs*_4core3ptr13drop_in_placeNtNtNtCs*_5tokio7runtime7builder7B*_14mcpctl_gateway*
@@ -321,12 +322,15 @@ SECTIONS { .text.resident : { *(
 .text._RINvNtCs*_4core3ptr13drop_in_placeTNCN*
 .text._RINvNtCs*_4core3ptr13drop_in_placeTQ*
 .text._RINvNtCs*_5alloc3str17join_generic_copyehReECs*_1*
+.text._RINvNtCs*_5bytes5bytes10owned_dropINtNtCs*_14mcpctl_gateway6queued4LoanI*
+.text._RINvNtCs*_5bytes5bytes11owned_cloneINtNtCs*_14mcpctl_gateway6queued4LoanI*
 .text._RINvNtCs*_6fs_err*
 .text._RINvNtCs*_8tempfile*
 .text._RINvNtNtCs*_3nix*
 .text._RINvNtNtCs*_3std3sys9backtrace28___rust_begin_short_backtraceF*
 .text._RINvNtNtCs*_3std3sys9backtrace28___rust_begin_short_backtraceNCINvNtCs*_12mcpctl_store8parallel11in_parallelNtNtB*
 .text._RINvNtNtCs*_3std3sys9backtrace28___rust_begin_short_backtraceNCNCNC*
+.text._RINvNtNtCs*_3std3sys9backtrace28___rust_begin_short_backtraceNCNCNvNtCs*_14mcpctl_gateway*
 .text._RINvNtNtCs*_3std3sys9backtrace28___rust_begin_short_backtraceNCNvMs5_*
 .text._RINvNtNtCs*_3std3sys9backtrace28___rust_begin_short_backtraceNCNvMs_*
 .text._RINvNtNtCs*_3std3sys9backtrace28___rust_begin_short_backtraceNCNvNtCs*_6mcpctl*
@@ -443,7 +447,7 @@ SECTIONS { .text.resident : { *(
 .text._RINvNvXs0_NtNtNtCs*_5alloc11collections5btree3mapINtB*_8B*_4core5clone5Clone5clone13clone_subtreeNtNtB*_6string6StringNtNtCs*_3std4path7PathB*_5alloc6GlobalECs*_12mcpctl_store*
 .text._RINvNvXs0_NtNtNtCs*_5alloc11collections5btree3mapINtB*_8B*_4core5clone5Clone5clone13clone_subtreeNtNtB*_6string6StringNtNtCs*_3std4path7PathB*_5alloc6GlobalECs*_6mcpctl*
 .text._RINvNvXs0_NtNtNtCs*_5alloc11collections5btree3mapINtB*_8B*_4core5clone5Clone5clone13clone_subtreeNtNtCs*_3std4path7PathB*_7set_val9SetValZSTNtNtB*_5alloc6GlobalECs*_1*
-.text._RINvNvXs8_NtCs*_10serde_json2deINtB*_9SeqAccesspENtNtCs*_10serde_core2de9SeqAccess17next_element_seed16has_next_elementNtNtB*_4read7StrReadECs*_14mcpctl_sandbox*
+.text._RINvNvXs8_NtCs*_10serde_json2deINtB*_9SeqAccesspENtNtCs*_10serde_core2de9SeqAccess17next_element_seed16has_next_elementNtNtB*_4read7StrReadECs*_1*
 .text._RINvNvXs8_NtCs*_10serde_json2deINtB*_9SeqAccesspENtNtCs*_10serde_core2de9SeqAccess17next_element_seed16has_next_elementNtNtB*_4read9SliceReadECs*_2*
 .text._RINvNvXsa_NtCs*_10serde_json2deINtB*_9MapAccesspENtNtCs*_10serde_core2de9MapAccess13next_key_seed12has_next_keyNtNtB*_4read7StrReadECs*
 .text._RINvNvXsa_NtCs*_10serde_json2deINtB*_9MapAccesspENtNtCs*_10serde_core2de9MapAccess13next_key_seed12has_next_keyNtNtB*_4read9*
@@ -624,7 +628,6 @@ SECTIONS { .text.resident : { *(
 .text._RNCINvMs0_NtNtCs*_3std4sync4onceNtB*_4Once9call_onceNCNvNtB*
 .text._RNCINvMs2_NtNtCs*_5tokio4task5localNtB*_8LocalSet9run_untilN*
 .text._RNCINvMs3_NtCs*
-.text._RNCINvMs6_NtCs*_9hashbrown3rawINtB*_8RawTableTNtNtCs*_5alloc6string6Stringj*
 .text._RNCINvMs_NtCs*_5alloc3vecINtB*_3VecNtNtB*
 .text._RNCINvMs_NtCs*_5alloc3vecINtB*_3VecNtNtCs*_14mcpctl_gateway*
 .text._RNCINvMs_NtNtCs*_14mcpctl_gateway6launch7processNtB*_7Process6attachNCNC*
@@ -637,7 +640,7 @@ SECTIONS { .text.resident : { *(
 .text._RNCNvMCs*_13mcpctl_egressNtB*_6Egress1*
 .text._RNCNvMNtCs*_14mcpctl_gateway*
 .text._RNCNvMNtCs*_15mcpctl_protocol*
-.text._RNCNvMNtNtCs*_12mcpctl_trust4scan6orders*
+.text._RNCNvMNtNtCs*_12mcpctl_trust*
 .text._RNCNvMNtNtCs*_14mcpctl_gateway6launch10connection*
 .text._RNCNvMNtNtCs*_14mcpctl_gateway6launch6survey*
 .text._RNCNvMNtNtCs*_5tokio*
@@ -668,6 +671,7 @@ SECTIONS { .text.resident : { *(
 .text._RNCNvXs6_*
 .text._RNCNvXs_NtCs*_12mcpctl_trust*
 .text._RNSNvYNCINvNtNtCs*_3std6thread9lifecycle15spawn_uncheckedNCINvNtCs*_12mcpctl_store8parallel11in_parallelNtNtB*
+.text._RNSNvYNCINvNtNtCs*_3std6thread9lifecycle15spawn_uncheckedNCNCNvNtCs*_14mcpctl_gateway*
 .text._RNSNvYNCINvNtNtCs*_3std6thread9lifecycle15spawn_uncheckedNCNvMs5_*
 .text._RNSNvYNCINvNtNtCs*_3std6thread9lifecycle15spawn_uncheckedNCNvMs_*
 .text._RNSNvYNCINvNtNtCs*_3std6thread9lifecycle15spawn_uncheckedNCNvNtCs*_6mcpctl*
@@ -679,6 +683,7 @@ SECTIONS { .text.resident : { *(
 .text._RNvCs*_7___rustc12___rust_alloc*
 .text._RNvCs*_8httparse13parse_version*
 .text._RNvCs*_8httparse2*
+.text._RNvMNCNvXsb_NtNtNtCs*_5tokio4sync4mpsc4chanINtB*_2RxppENtNtNtCs*_4core3ops4drop4Drop4drop0INtB*_5GuardNt*
 .text._RNvMNtCs*_10serde_json*
 .text._RNvMNtCs*_11toml_parser*
 .text._RNvMNtCs*_12mcpctl_store3log*
@@ -736,6 +741,7 @@ SECTIONS { .text.resident : { *(
 .text._RNvMNtCs*_4ring*
 .text._RNvMNtCs*_5alloc6string*
 .text._RNvMNtCs*_5bytes5bytesNtB*_5B*_from_slice*
+.text._RNvMNtCs*_5bytes5bytesNtB*_5B*_ref*
 .text._RNvMNtCs*_5ipnet*
 .text._RNvMNtCs*_5tokio*
 .text._RNvMNtCs*_6mcpctl5start*
@@ -828,7 +834,7 @@ SECTIONS { .text.resident : { *(
 .text._RNvMs0_NtCs*_12mcpctl_store7secretsNtNtB*_7folders7Folders12read_secrets*
 .text._RNvMs0_NtCs*_12mcpctl_store7secretsNtNtB*_7folders7Folders12secrets_file*
 .text._RNvMs0_NtCs*_12notify_types*
-.text._RNvMs0_NtCs*_14mcpctl_gateway7catalogNtB*_5Shelf3get*
+.text._RNvMs0_NtCs*_14mcpctl_gateway*
 .text._RNvMs0_NtCs*_15mcpctl_protocol*
 .text._RNvMs0_NtCs*_2*
 .text._RNvMs0_NtCs*_4ring6digest*
@@ -881,6 +887,7 @@ SECTIONS { .text.resident : { *(
 .text._RNvMs1_Cs*_8clap_lexNtB*_9ParsedArg7to_long*
 .text._RNvMs1_NtCs*_12mcpctl_store4codeNtNtB*_7folders7Folders1*
 .text._RNvMs1_NtCs*_12mcpctl_trust10definitionNtB*_10Definition3new*
+.text._RNvMs1_NtCs*_14mcpctl_gateway*
 .text._RNvMs1_NtCs*_5alloc6borrowINtB*_3CoweE1*
 .text._RNvMs1_NtCs*_8landlock*
 .text._RNvMs1_NtCs*_9hashbrown3mapINtB*_7HashMapNtNtCs*_3std4path7PathB*_4hash6random11RandomStateE6insertCs*_1*
@@ -893,7 +900,7 @@ SECTIONS { .text.resident : { *(
 .text._RNvMs1_NtNtNtCs*_5tokio7runtime9scheduler14current_threadNtB*_7Context4park*
 .text._RNvMs1_NtNtNtCs*_6rustix*
 .text._RNvMs2_NtCs*_12mcpctl_trust*
-.text._RNvMs2_NtCs*_14mcpctl_gateway*
+.text._RNvMs2_NtCs*_14mcpctl_gateway6queuedNtB*_6Queued11into_pieces*
 .text._RNvMs2_NtCs*_3std2fsNtB*_4File4lock*
 .text._RNvMs2_NtCs*_3std2fsNtB*_4File8metadata*
 .text._RNvMs2_NtCs*_3std2fsNtB*_4File8try_lock*
@@ -920,7 +927,7 @@ SECTIONS { .text.resident : { *(
 .text._RNvMs3_NtCs*_10serde_json2deINtB*_12DeserializerNtNtB*_4read7StrReadE18parse_object_colon*
 .text._RNvMs3_NtCs*_10serde_json2deINtB*_12DeserializerNtNtB*_4read7StrReadE3end*
 .text._RNvMs3_NtCs*_10serde_json2deINtB*_12DeserializerNtNtB*_4read7StrReadE7end_map*
-.text._RNvMs3_NtCs*_10serde_json2deINtB*_12DeserializerNtNtB*_4read7StrReadE7end_seqCs*_14mcpctl_sandbox*
+.text._RNvMs3_NtCs*_10serde_json2deINtB*_12DeserializerNtNtB*_4read7StrReadE7end_seqCs*_1*
 .text._RNvMs3_NtCs*_10serde_json2deINtB*_12DeserializerNtNtB*_4read9SliceReadE11parse_ident*
 .text._RNvMs3_NtCs*_10serde_json2deINtB*_12DeserializerNtNtB*_4read9SliceReadE12ignore_valueCs*_1*
 .text._RNvMs3_NtCs*_10serde_json2deINtB*_12DeserializerNtNtB*_4read9SliceReadE12parse_numberCs*_2*
@@ -944,10 +951,10 @@ SECTIONS { .text.resident : { *(
 .text._RNvMs3_NtCs*_5alloc7raw_vecINtB*_6RawVecNtCs*_4roff6*
 .text._RNvMs3_NtCs*_5alloc7raw_vecINtB*_6RawVecNtNtCs*_12jsonc_parser3cst1*
 .text._RNvMs3_NtCs*_5alloc7raw_vecINtB*_6RawVecNtNtCs*_12mcpctl_hosts4edit*
-.text._RNvMs3_NtCs*_5alloc7raw_vecINtB*_6RawVecNtNtCs*_12mcpctl_hosts5rules*
 .text._RNvMs3_NtCs*_5alloc7raw_vecINtB*_6RawVecNtNtCs*_12mcpctl_hosts7journal6*
-.text._RNvMs3_NtCs*_5alloc7raw_vecINtB*_6RawVecNtNtCs*_12mcpctl_trust1*
+.text._RNvMs3_NtCs*_5alloc7raw_vecINtB*_6RawVecNtNtCs*_12mcpctl_store6tokens*
 .text._RNvMs3_NtCs*_5alloc7raw_vecINtB*_6RawVecNtNtCs*_12tracing_core*
+.text._RNvMs3_NtCs*_5alloc7raw_vecINtB*_6RawVecNtNtCs*_13mcpctl_egress*
 .text._RNvMs3_NtCs*_5alloc7raw_vecINtB*_6RawVecNtNtNtCs*_12clap_builder*
 .text._RNvMs3_NtCs*_5alloc7raw_vecINtB*_6RawVecNtNtNtCs*_12mcpctl_trust7signing6signer*
 .text._RNvMs3_NtCs*_5alloc7raw_vecINtB*_6RawVecR*
@@ -994,6 +1001,7 @@ SECTIONS { .text.resident : { *(
 .text._RNvMs7_NtNtNtNtCs*_5alloc11collections5btree3map5entryINtB*_13OccupiedEntryy*
 .text._RNvMs8_NtCs*_3std*
 .text._RNvMs9_NtNtCs*_5tokio*
+.text._RNvMsB*
 .text._RNvMsC_NtCs*_3std*
 .text._RNvMsD_*
 .text._RNvMsF_Nt*
@@ -1014,11 +1022,13 @@ SECTIONS { .text.resident : { *(
 .text._RNvMs_NtCs*_12mcpctl_store7guardedNtB*_7Guarded6search*
 .text._RNvMs_NtCs*_12mcpctl_store8observedNtNtB*_7folders7Folders13observed_file*
 .text._RNvMs_NtCs*_12mcpctl_store8observedNtNtB*_7folders7Folders14write_observed*
+.text._RNvMs_NtCs*_12mcpctl_trust4pinsNtB*_4Pins1*
 .text._RNvMs_NtCs*_12mcpctl_trust4pinsNtB*_4Pins6by_key*
 .text._RNvMs_NtCs*_12mcpctl_trust4pinsNtB*_4Pins6change*
 .text._RNvMs_NtCs*_12mcpctl_trust4pinsNtB*_4Pins7compare*
 .text._RNvMs_NtCs*_12mcpctl_trust4pinsNtB*_4Pins9unsettled*
-.text._RNvMs_NtCs*_14mcpctl_gateway*
+.text._RNvMs_NtCs*_14mcpctl_gateway5shelfNtB*_5Shelf3get*
+.text._RNvMs_NtCs*_14mcpctl_gateway6outbox*
 .text._RNvMs_NtCs*_14mcpctl_sandbox6eventsNtB*_5Owner4note*
 .text._RNvMs_NtCs*_14mcpctl_sandbox6eventsNtB*_5Owner4send*
 .text._RNvMs_NtCs*_14mcpctl_sandbox6notifyNtB*_4Call11folder_link*
@@ -1035,7 +1045,7 @@ SECTIONS { .text.resident : { *(
 .text._RNvMs_NtCs*_5alloc5boxedINtB*_3B*_11collections5btree4node8LeafNodeINtNtCs*
 .text._RNvMs_NtCs*_5alloc5boxedINtB*_3B*_11collections5btree4node8LeafNodeNtNtB*_6string6StringB*
 .text._RNvMs_NtCs*_5alloc5boxedINtB*_3B*_11collections5btree4node8LeafNodeNtNtB*_6string6StringNtNtB*
-.text._RNvMs_NtCs*_5alloc5boxedINtB*_3B*_11collections5btree4node8LeafNodeNtNtB*_6string6StringNtNtCs*_12mcpctl_trust*
+.text._RNvMs_NtCs*_5alloc5boxedINtB*_3B*_11collections5btree4node8LeafNodeNtNtB*_6string6StringNtNtCs*_4toml*
 .text._RNvMs_NtCs*_5alloc5boxedINtB*_3B*_11collections5btree4node8LeafNodeNtNtB*_6string6StringNtNtNtCs*_12sigstore_tuf8metadata8snapshot*
 .text._RNvMs_NtCs*_5alloc5boxedINtB*_3B*_11collections5btree4node8LeafNodeNtNtB*_6string6StringR*
 .text._RNvMs_NtCs*_5alloc5boxedINtB*_3B*_11collections5btree4node8LeafNodeNtNtCs*
@@ -1092,10 +1102,9 @@ SECTIONS { .text.resident : { *(
 .text._RNvMs_NtNtNtNtCs*_3std3sys*
 .text._RNvMsa_NtCs*_4core3fmtNtB*_9Formatter12pad_integral*
 .text._RNvMsa_NtCs*_4core3fmtNtB*_9Formatter3pad*
-.text._RNvMsa_NtCs*_9hashbrown*
 .text._RNvMsc_NtNtNtCs*_5alloc11collections5btree3setINtB*_8B*_3std*
 .text._RNvMsf_NtNtCs*_4core3str4iterINtB*_13SplitInternalcE14next_inclusive*
-.text._RNvMsf_NtNtCs*_4core3str4iterINtB*_13SplitInternalcE9next_backCs*_4http*
+.text._RNvMsf_NtNtCs*_4core3str4iterINtB*_13SplitInternalcE9next_backCs*_1*
 .text._RNvMsf_NtNtCs*_5tokio*
 .text._RNvMsf_NtNtNtCs*
 .text._RNvMsh_NtCs*
@@ -1113,7 +1122,9 @@ SECTIONS { .text.resident : { *(
 .text._RNvMsk_NtCs*_3std7processNtB*_7Command9env_clear*
 .text._RNvMsl_NtCs*_3std*
 .text._RNvMsn_NtCs*_5alloc4syncINtB*_3ArcDG_*
+.text._RNvMsn_NtCs*_5alloc4syncINtB*_3ArcINtNtB*_3vec3Vech*
 .text._RNvMsn_NtCs*_5alloc4syncINtB*_3ArcINtNtNtCs*_3std6thread9lifecycle6PacketINtNtB*_3vec3VecTjINtNtCs*_4core6result*
+.text._RNvMsn_NtCs*_5alloc4syncINtB*_3ArcINtNtNtCs*_3std6thread9lifecycle6PacketINtNtCs*_4core6result6ResultNtNtNt*
 .text._RNvMsn_NtCs*_5alloc4syncINtB*_3ArcINtNtNtCs*_3std6thread9lifecycle6PacketuEE9drop_slowCs*_5tokio*
 .text._RNvMsn_NtCs*_5alloc4syncINtB*_3ArcINtNtNtCs*_3std6thread9lifecycle6PacketuEE9drop_slowCs*_9indicatif*
 .text._RNvMsn_NtCs*_5alloc4syncINtB*_3ArcINtNtNtCs*_5tokio4sync5watch*
@@ -1124,6 +1135,7 @@ SECTIONS { .text.resident : { *(
 .text._RNvMsn_NtCs*_5alloc4syncINtB*_3ArcINtNtNtCs*_5tokio4util17idle_notified_set9ListEntryINtNtNtNtB*_7runtime4task4join10JoinHandleINtNtCs*_4core6result6Resultu*
 .text._RNvMsn_NtCs*_5alloc4syncINtB*_3ArcINtNtNtNtCs*_3std11collections4hash3set*
 .text._RNvMsn_NtCs*_5alloc4syncINtB*_3ArcINtNtNtNtCs*_5tokio4sync4mpsc4chan4ChanNt*
+.text._RNvMsn_NtCs*_5alloc4syncINtB*_3ArcNtNtB*
 .text._RNvMsn_NtCs*_5alloc4syncINtB*_3ArcNtNtCs*_10serde_json*
 .text._RNvMsn_NtCs*_5alloc4syncINtB*_3ArcNtNtCs*_12mcpctl_store*
 .text._RNvMsn_NtCs*_5alloc4syncINtB*_3ArcNtNtCs*_12mcpctl_trust4lock*
@@ -1206,6 +1218,7 @@ SECTIONS { .text.resident : { *(
 .text._RNvNtCs*_5alloc5boxed14box_new_uninit.16*
 .text._RNvNtCs*_5bytes5bytes11shared_drop*
 .text._RNvNtCs*_5bytes5bytes11static_drop*
+.text._RNvNtCs*_5bytes5bytes12shared_clone*
 .text._RNvNtCs*_5bytes5bytes20promotable_even_drop*
 .text._RNvNtCs*_5bytes9bytes_mut13shared_v_drop*
 .text._RNvNtCs*_5bytes9bytes_mut14shared_v_clone*
@@ -1261,10 +1274,11 @@ SECTIONS { .text.resident : { *(
 .text._RNvNtNtCs*_6memchr6memmem8searcher18searcher_kind_avx*
 .text._RNvNtNtCs*_8httparse4simd4avx*
 .text._RNvNtNtCs*_8httparse4simd7runtime*
-.text._RNvNtNtNtCs*_14mcpctl_gateway8endpoint4http4body*
+.text._RNvNtNtNtCs*_14mcpctl_gateway8endpoint4http4body4json*
 .text._RNvNtNtNtCs*_14mcpctl_gateway8endpoint4http5guard*
 .text._RNvNtNtNtCs*_14mcpctl_gateway8endpoint4http7headers13check_mirrors*
 .text._RNvNtNtNtCs*_14mcpctl_gateway8endpoint4http7headers13check_version*
+.text._RNvNtNtNtCs*_14mcpctl_gateway8endpoint4http7headers3era*
 .text._RNvNtNtNtCs*_14mcpctl_gateway8endpoint4http7headers5check*
 .text._RNvNtNtNtCs*_3std3sys2fs4unix8readlink*
 .text._RNvNtNtNtCs*_3std3sys2fs4unix9try_statx*
@@ -1415,7 +1429,7 @@ SECTIONS { .text.resident : { *(
 .text._RNvXs1_NtNtNtCs*_4core3ops8function5implsQNCNvNtCs*_14mcpctl_sandbox6system*
 .text._RNvXs1_NtNtNtCs*_4core4iter8adapters6filterINtB*_6FilterINtNtB*_3map3MapINtNtB*
 .text._RNvXs1_NtNtNtCs*_4core4iter8adapters6filterINtB*_6FilterINtNtNt*
-.text._RNvXs1_NtNtNtCs*_4core4iter8adapters7flattenINtB*_7FlatMapINtNtB*_3map*
+.text._RNvXs1_NtNtNtCs*_4core4iter8adapters7flattenINtB*_7FlatMapINtNtB*_3map3MapINtNtNt*
 .text._RNvXs1_NtNtNtCs*_4core4iter8adapters7flattenINtB*_7FlatMapINtNtB*_5chain5ChainINtNtNt*
 .text._RNvXs1_NtNtNtCs*_5hyper5proto2h12ioINtB*_8B*_1*
 .text._RNvXs1_NtNtNtCs*_5tokio3net3tcp6streamNtB*_9TcpStreamNtNtNtB*_2io11async_write10AsyncWrite13poll_shutdown*
@@ -1426,13 +1440,13 @@ SECTIONS { .text.resident : { *(
 .text._RNvXs1g_NtCs*_4core3fmtReNtB*_5Debug3fmtCs*_1*
 .text._RNvXs1i_NtCs*_4core3fmtRINtNtCs*_5alloc5boxed3B*_7Display3fmtCs*_1*
 .text._RNvXs1i_NtCs*_4core3fmtRINtNtCs*_5alloc6borrow3CoweENtB*_7Display3fmtCs*_4zbus*
-.text._RNvXs1i_NtCs*_4core3fmtRNtNtCs*_12mcpctl_trust4name10ServerNameNtB*_7Display3fmtCs*_12mcpctl_store*
+.text._RNvXs1i_NtCs*_4core3fmtRNtNtCs*_12mcpctl_trust4name10ServerNameNtB*_7Display3fmtCs*_1*
 .text._RNvXs1i_NtCs*_4core3fmtRNtNtCs*_12mcpctl_trust9canonical*
-.text._RNvXs1i_NtCs*_4core3fmtRNtNtNtB*_3net11socket_addr12SocketAddrV4NtB*_7Display3fmtCs*_14mcpctl_gateway*
+.text._RNvXs1i_NtCs*_4core3fmtRNtNtNtB*_3net11socket_addr12SocketAddrV4NtB*_7Display3fmtCs*_6mcpctl*
 .text._RNvXs1i_NtCs*_4core3fmtRNtNtNtB*_3net7ip_addr8Ipv4*
 .text._RNvXs1i_NtCs*_4core3fmtRRD*
 .text._RNvXs1i_NtCs*_4core3fmtReNtB*_7Display3fmtCs*
-.text._RNvXs1i_NtCs*_4core3fmtRjNtB*_7Display3fmtCs*_1*
+.text._RNvXs1i_NtCs*_4core3fmtRjNtB*_7Display3fmtCs*_6mcpctl*
 .text._RNvXs1t_NtNtNtCs*_5alloc11collections5btree3mapINtB*_8B*_12mcpctl_trust11destination11DestinationNtNtB*_7set_val9SetValZSTENtNtCs*_4core3cmp9PartialEq2eqB*
 .text._RNvXs1t_NtNtNtCs*_5alloc11collections5btree3mapINtB*_8B*_3std4path7PathB*_7set_val9SetValZSTENtNtCs*_4core3cmp9PartialEq2eqCs*_1*
 .text._RNvXs1t_NtNtNtCs*_5alloc11collections5btree3mapINtB*_8B*_6string6StringB*_ENtNtCs*_4core3cmp9PartialEq2eqCs*_1*
@@ -1468,6 +1482,7 @@ SECTIONS { .text.resident : { *(
 .text._RNvXs2_NtNtCs*_4core5slice3cmpNtNtCs*_5alloc6string6StringINtB*_14SlicePartialEqB*_E17equal_same_lengthCs*_6rustls*
 .text._RNvXs3_NtCs*_12mcpctl_trust4specNtB*_4SpecNtNtCs*_4core3cmp9PartialEq2eq.*
 .text._RNvXs3_NtCs*_12mcpctl_trust6policyNtB*_6PolicyNtNtCs*_4core3cmp9PartialEq2eq.*
+.text._RNvXs3_NtCs*_14mcpctl_gateway*
 .text._RNvXs3_NtCs*_3std*
 .text._RNvXs3_NtNtCs*_10hyper_util2rt5tokioNtB*_10TokioTimerNtNtNtCs*_5hyper2rt5timer5Timer1*
 .text._RNvXs3_NtNtCs*_10hyper_util2rt5tokioNtB*_10TokioTimerNtNtNtCs*_5hyper2rt5timer5Timer3now*
@@ -1525,9 +1540,10 @@ SECTIONS { .text.resident : { *(
 .text._RNvXsB*_NtCs*_3std*
 .text._RNvXsC_NtCs*_12tracing_core5fieldINtNtCs*_4core6option6OptionI*
 .text._RNvXsC_NtNt*
-.text._RNvXsD_NtNtCs*_4http6header3mapINtB*_9ValueIterNtNtB*_5value11HeaderValueENtNtNtNtCs*_4core4iter6traits8iterator8Iterator4nextCs*_1*
+.text._RNvXsD_NtNtCs*_4http6header3mapINtB*_9ValueIterNtNtB*_5value11HeaderValueENtNtNtNtCs*_4core4iter6traits8iterator8Iterator4nextCs*_5hyper*
 .text._RNvXsH_NtCs*_5bytes*
 .text._RNvXsM_NtNtNtCs*_5alloc11collections5btree3setINtB*_10DifferenceNtNtCs*_3std4path7PathB*_4core4iter6traits8iterator8Iterator4nextCs*_1*
+.text._RNvXsO_NtCs*_5alloc6string*
 .text._RNvXsX_NtNtCs*_4core3fmt3numyNtB*_5Debug3fmt*
 .text._RNvXsX_NtNtCs*_4core3str4iterINtB*_5Splitc*
 .text._RNvXsY_NtCs*_5alloc4syncINtB*_3ArcI*
@@ -1582,13 +1598,12 @@ SECTIONS { .text.resident : { *(
 .text._RNvXs_NtNtNtCs*_5alloc11collections5btree3setINtB*_8B*_3std*
 .text._RNvXs_NtNtNtCs*_5alloc11collections5btree3setINtB*_8B*_4core3cmp9PartialEq2eqCs*_1*
 .text._RNvXs_NvMs_*
-.text._RNvXs_NvNtNtNtNtCs*_4core4iter6traits8iterator8Iterator10advance_byI*
+.text._RNvXs_NvNtNtNtNtCs*_4core4iter6traits8iterator8Iterator10advance_byINtNtNtB*_3str4iter5*
 .text._RNvXsa_NtCs*_3std2fsNtB*_4FileNtNtB*_2io4Read1*
-.text._RNvXsa_NtCs*_3std2fsNtB*_4FileNtNtB*_2io4Read4read*
 .text._RNvXsa_NtCs*_5alloc3vecINtB*_3VecIB*_hEENtNtCs*_4core5clone5Clone5cloneCs*_1*
 .text._RNvXsa_NtCs*_5alloc3vecINtB*_3VecNtNtCs*_12mcpctl_trust4pins*
 .text._RNvXsa_NtCs*_5alloc3vecINtB*_3VecNtNtCs*_15mcpctl_protocol*
-.text._RNvXsa_NtCs*_5alloc3vecINtB*_3VecNtNtCs*_3std4path7PathB*_4core5clone5Clone5cloneCs*_14mcpctl_gateway*
+.text._RNvXsa_NtCs*_5alloc3vecINtB*_3VecNtNtCs*_3std4path7PathB*_4core5clone5Clone5cloneCs*_1*
 .text._RNvXsa_NtCs*_5alloc3vecINtB*_3VecNtNtNtCs*_12clap_builder4util2id*
 .text._RNvXsa_NtCs*_5alloc3vecINtB*_3VecTl*
 .text._RNvXsa_NtCs*_5alloc3vecINtB*_3Vech*
@@ -1620,7 +1635,7 @@ SECTIONS { .text.resident : { *(
 .text._RNvXsf_NtCs*_4core6optionINtB*_6OptionNtNtCs*_12mcpctl_trust6remote6RemoteENtNtB*_3cmp9PartialEq2eqCs*_1*
 .text._RNvXsf_NtCs*_4core6optionINtB*_6OptionNtNtCs*_3std4path7PathB*_3cmp9PartialEq2eqCs*_1*
 .text._RNvXsf_NtCs*_4core6optionINtB*_6OptionNtNtNtCs*_12mcpctl_trust7signing4file9SignatureENtNtB*_3cmp9PartialEq2eqCs*_14mcpctl_gateway*
-.text._RNvXsf_NtNtCs*_4core5slice3cmpNtNtNtCs*_12clap_builder*
+.text._RNvXsf_NtNtCs*_4core5slice3cmpNtNtNt*
 .text._RNvXsf_NtNtCs*_4core5slice3cmpRNt*
 .text._RNvXsg_NtCs*_12mcpctl_trust4lockNtB*_6LaunchNtNtCs*_4core3cmp9PartialEq2eq.*
 .text._RNvXsh_NtCs*_1*
@@ -1632,7 +1647,7 @@ SECTIONS { .text.resident : { *(
 .text._RNvXsj_NtCs*_3std*
 .text._RNvXsk_NtNtNtCs*_5alloc11collections5btree3mapINtB*_4IterNtNtB*_6string6StringB*_ENtNtNtNtCs*_4core4iter6traits8iterator8Iterator4nextCs*_1*
 .text._RNvXsk_NtNtNtCs*_5alloc11collections5btree3mapINtB*_4IterNtNtB*_6string6StringNtNtB*
-.text._RNvXsk_NtNtNtCs*_5alloc11collections5btree3mapINtB*_4IterNtNtB*_6string6StringNtNtCs*_12mcpctl_trust*
+.text._RNvXsk_NtNtNtCs*_5alloc11collections5btree3mapINtB*_4IterNtNtB*_6string6StringNtNtCs*_4toml*
 .text._RNvXsk_NtNtNtCs*_5alloc11collections5btree3mapINtB*_4IterNtNtB*_6string6StringT*
 .text._RNvXsk_NtNtNtCs*_5alloc11collections5btree3mapINtB*_4IterNtNtCs*_1*
 .text._RNvXsk_NtNtNtCs*_5alloc11collections5btree3mapINtB*_4IterNtNtCs*_3std4path7PathB*_7set_val9SetValZSTENtNtNtNtCs*_4core4iter6traits8iterator8Iterator4nextCs*_1*
@@ -1689,8 +1704,9 @@ SECTIONS { .text.resident : { *(
 .text.unlikely._RINvMNtNtCs*_3std4sync9once_lockINtB*_8OnceLockINtNtNtB*
 .text.unlikely._RINvMNtNtCs*_3std4sync9once_lockINtB*_8OnceLockNtNtCs*_5alloc6string6StringE10initializeNCINvB*_11get_or_initNCNvXs1_*
 .text.unlikely._RINvMNtNtCs*_3std4sync9once_lockINtB*_8OnceLockNtNtNtCs*_5tokio*
+.text.unlikely._RINvMNtNtCs*_4core4cell4onceINtB*_8OnceCellINtNtCs*
 .text.unlikely._RINvMNtNtNt*
-.text.unlikely._RINvMs0_NtCs*_10serde_json5errorNtB*_5Error12fix_positionNCNvMs3_NtB*_2deINtB*_12DeserializerNtNtB*_4read7StrReadE12fix_position0ECs*_14mcpctl_gateway*
+.text.unlikely._RINvMs0_NtCs*_10serde_json5errorNtB*_5Error12fix_positionNCNvMs3_NtB*_2deINtB*_12DeserializerNtNtB*_4read7StrReadE12fix_position0ECs*_6mcpctl*
 .text.unlikely._RINvMs0_NtNtNtNtCs*_3std3sys12thread_local6native4lazyINtB*_7StorageINtNtCs*_4core4cell4CellINtNtB*_6option6OptionNtNtNtCs*
 .text.unlikely._RINvMs0_NtNtNtNtCs*_3std3sys12thread_local6native4lazyINtB*_7StorageINtNtCs*_4core4cell4CellINtNtB*_6option6OptionNtNtNtNtB*_4sync4mpmc7context7ContextEEuE16get_or_init_slowNvNvNvMB*_B*_4with7CONTEXT27___rust_std_internal_init_fnECs*_6notify*
 .text.unlikely._RINvMs0_NtNtNtNtCs*_3std3sys12thread_local6native4lazyINtB*_7StorageINtNtCs*_4core4cell4CellNt*
@@ -1733,6 +1749,7 @@ SECTIONS { .text.resident : { *(
 .text.unlikely._RNvMs0_NtNt*
 .text.unlikely._RNvMs3_NtCs*_10serde_json4read*
 .text.unlikely._RNvMs3_NtCs*_5alloc7raw_vecINtB*_6RawVecINtNtB*_4sync*
+.text.unlikely._RNvMs3_NtCs*_5alloc7raw_vecINtB*_6RawVecINtNtCs*_4core*
 .text.unlikely._RNvMs3_NtCs*_5alloc7raw_vecINtB*_6RawVecINtNtNtCs*_5gimli4read4unit*
 .text.unlikely._RNvMs3_NtCs*_5alloc7raw_vecINtB*_6RawVecNtNtCs*_12mcpctl_store*
 .text.unlikely._RNvMs3_NtCs*_5alloc7raw_vecINtB*_6RawVecNtNtCs*_15mcpctl_protocol*
