@@ -47,7 +47,8 @@ pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
     let run = |words: &[String]| code_among(words, with_programs).into_iter().filter(may_be_run);
     let (options, own) = arguments.split_at(own_from);
     // As in `tsx server.ts`, where the program alone does not tell one server from another.
-    let server = run(&without_settings(own)).next();
+    let first = run(&without_settings(own, &[])).next();
+    let server = run(&without_settings(own, &PRELOADS)).next().or(first.clone());
     let others = Vec::from_iter(run(own).chain(code_among(options, false)));
     if !is_plain && !spec.unpinned {
         let is_server =
@@ -61,7 +62,15 @@ pub(crate) fn find(folders: &Folders, spec: &Spec) -> Result<Found> {
     identity.extend(server.as_deref().map(text).transpose()?);
     found.identity = identity.join(" ");
 
-    found.code.extend(packages(folders, spec, script.as_deref(), server.as_deref(), is_plain)?);
+    for started in [&first, &server] {
+        found.code.extend(packages(
+            folders,
+            spec,
+            script.as_deref(),
+            started.as_deref(),
+            is_plain,
+        )?);
+    }
     let scripts = Vec::from_iter(script.into_iter().chain(server));
     let is_inline = matches!(subject, Some(Subject::Inline(_)));
     found.code.extend(loaded_from_elsewhere(folders, spec, &found, &scripts, is_inline));
@@ -159,7 +168,7 @@ fn refuse_code_of_project(word: &String) -> Result<()> {
     let file = word.rsplit(['/', '=']).next().and_then(|name| name.split(':').next());
     let is_code =
         file.is_some_and(|file| has_code_ending(file.as_ref()) && !file.contains("config"));
-    if is_code && word.contains(PROJECT) {
+    if is_code && word.contains(PROJECT) && !word.contains('*') {
         return Err(Error::usage(format!(
             "{word} is other code in each project, so it cannot be pinned; give its real path, or `--unpinned` if you write it"
         )));
@@ -167,10 +176,12 @@ fn refuse_code_of_project(word: &String) -> Result<()> {
     Ok(())
 }
 
-/// A file of settings, or one to load first, may be code, and is pinned. But it is not the server.
-fn without_settings(arguments: &[String]) -> Vec<String> {
+/// A file of settings or of output may be code, but it is not the server. Nor is what `others` name.
+fn without_settings(arguments: &[String], others: &[&str]) -> Vec<String> {
     let names_settings = |word: &str| {
-        let is_for_settings = |name: &str| name.contains("config") || PRELOADS.contains(&name);
+        let is_for_settings = |name: &str| {
+            name.contains("config") || name.starts_with("--out") || others.contains(&name)
+        };
         word.starts_with('-') && word.split('=').take(1).any(is_for_settings)
     };
     let before = [""].into_iter().chain(arguments.iter().map(String::as_str));
@@ -210,8 +221,8 @@ mod tests {
 
     #[test]
     fn a_file_of_settings_is_not_taken_for_the_server() {
-        let line = "--config a.js --import p.js --tsconfig=b.js server.ts --watch c.js";
+        let line = "--config a.js --import p.js --out o.js --tsconfig=b.js server.ts --watch c.js";
         let words = Vec::from_iter(line.split(' ').map(String::from));
-        assert_eq!(without_settings(&words), ["server.ts", "--watch", "c.js"]);
+        assert_eq!(without_settings(&words, &PRELOADS), ["server.ts", "--watch", "c.js"]);
     }
 }

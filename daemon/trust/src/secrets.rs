@@ -108,32 +108,46 @@ fn is_base64(value: &str) -> bool {
 /// What stands before the `@` in each URL of `text`, or in Go's `user:password@tcp(host)`, and where.
 fn logins(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let in_urls = text.match_indices("://").filter_map(|(at, mark)| {
-        let (start, is_among) =
-            (at + mark.len(), |schemes: &[&str]| schemes.iter().any(|it| text[..at].ends_with(it)));
-        let (rest, is_web) = (&text[start..], is_among(&["http", "https", "ws", "wss"]));
-        // A `#` ends nothing where passwords are written without escapes.
-        let authority =
-            rest.split(if is_web { &['/', '?', '#'][..] } else { &['/', '?'] }).next()?;
-        let login = authority.rsplit_once('@').map(|(login, _)| login);
-        // SQL Server has its login among the settings that follow the host.
-        let before_settings = authority.split('@').next()?.split_once(';');
-        if is_among(&["sqlserver"])
-            && before_settings.is_some_and(|(host, _)| !has_other_than_port(host))
-        {
-            return None;
-        }
-        let has_path_after_colon = login.is_some() && is_among(&["ssh", "sftp"]);
-        let may_go_on =
-            !is_web && !has_path_after_colon && login.is_none_or(|it| !it.contains(':'));
-        // What is no port begins a password, which then holds a `/` or a `?`.
-        let longer = rest[authority.len()..].find('@').map(|at| &rest[..authority.len() + at]);
-        let longer =
-            longer.filter(|it| may_go_on && has_other_than_port(authority) && !it.contains("://"));
-        Some((start, longer.or(login)?))
+        let start = at + mark.len();
+        Some((start, login_in_url(&text[..at], &text[start..])?))
     });
     let of_go = ["@tcp(", "@unix("].into_iter().filter_map(|mark| text.rsplit_once(mark));
-    let of_go = of_go.chain(text.rsplit_once("@/").filter(|(login, _)| !login.contains(' ')));
+    // Without its address, it looks like much else.
+    let short = text.rsplit_once("@/").filter(|(login, _)| {
+        !login.contains(' ')
+            && !login.ends_with(['/', ','])
+            && !settings(text).any(|(name, place)| is_secret(name, &text[place]))
+    });
+    let of_go = of_go.chain(short);
     in_urls.chain(of_go.filter(|(login, _)| !login.contains("://")).map(|(login, _)| (0, login)))
+}
+
+/// From the texts on either side of its `://`.
+fn login_in_url<'a>(before: &str, rest: &'a str) -> Option<&'a str> {
+    let is_among = |schemes: &[&str]| schemes.iter().any(|scheme| before.ends_with(scheme));
+    if is_among(&["http", "https", "ws", "wss"]) {
+        return Some(rest.split(['/', '?', '#']).next()?.rsplit_once('@')?.0);
+    }
+    // Database clients take passwords without escapes, so a `#` ends nothing.
+    let authority = rest.split(['/', '?']).next()?;
+    // SQL Server has its login among the settings that follow the host.
+    if is_among(&["sqlserver"])
+        && let Some((host, settings)) = authority.split('@').next()?.split_once(';')
+        && settings.contains('=')
+        && !has_other_than_port(host)
+    {
+        return None;
+    }
+    let login = authority.rsplit_once('@').map(|(login, _)| login);
+    let is_whole = login.is_some_and(|login| login.contains(':') || is_among(&["ssh", "sftp"]));
+    if is_whole
+        || !has_other_than_port(login.and(authority.rsplit(',').next()).unwrap_or(authority))
+    {
+        return login;
+    }
+    // What is no port begins a password, which holds a `/` or a `?`.
+    let longer = rest[authority.len()..].find('@').map(|at| &rest[..authority.len() + at]);
+    longer.filter(|longer| !longer.contains("://")).or(login)
 }
 
 fn has_other_than_port(authority: &str) -> bool {

@@ -257,7 +257,8 @@ fn what_a_runner_starts_is_pinned_or_refused() {
     );
     let (server, preload) =
         (world.write("app/src/served.py", source(&world)), world.write("pre/a.py", ""));
-    let manifest = world.write("app/pyproject.toml", "# is up");
+    let [manifest, preloads_manifest] =
+        ["app", "pre"].map(|folder| world.write(&format!("{folder}/pyproject.toml"), "# is up"));
     let refusal = |flags: &[&str], server| {
         world.fails(&[&["add", "p", "--yes"], flags, &["--", PYTHON, &runner, server]].concat())
     };
@@ -273,8 +274,10 @@ fn what_a_runner_starts_is_pinned_or_refused() {
     );
 
     world.add("p", &["--read", "app"], &[PYTHON, &runner, "--import", &preload, &server]);
-    tamper(&manifest, "is up", "is Up");
-    has(world.fails(&["verify", "p"]), &manifest);
+    for file in [manifest, preloads_manifest] {
+        tamper(&file, "is up", "is Up");
+        has(world.fails(&["verify", "p"]), &file);
+    }
 }
 
 /// An interpreter under the home that needs the `lib` beside its `bin`, as those of nvm and pyenv do.
