@@ -57,12 +57,13 @@ pub fn run(context: &Context, Args { name, cost, search, choice, limit, format }
     }
     if format.json {
         let rows = items.iter().map(|item| {
+            let text = item.text(Era::Modern);
             Ok(Row {
                 name: &item.public_name,
                 server: &item.server.name,
                 ask: sight.rule(item) == Rule::Ask,
-                tokens: tokens(&item.text(Era::Modern)),
-                definition: serde_json::from_str(&item.text(Era::Modern))?,
+                tokens: tokens(&text),
+                definition: serde_json::from_str(&text)?,
             })
         });
         return render::json(&rows.collect::<Outcome<Vec<_>>>()?);

@@ -151,7 +151,7 @@ impl Drop for Outbox {
 }
 
 impl Drain {
-    /// Swaps all that is queued into `lines`, and so counts the previous lot as written.
+    /// Swaps all that is queued into `lot`, and so counts the previous one as written.
     /// False at the end.
     pub fn poll_take(&mut self, context: &mut Context<'_>, lot: &mut Queued) -> Poll<bool> {
         self.shared.release(mem::take(&mut self.taken));
